@@ -1,0 +1,113 @@
+//! JSON5 as a tree, with errors that never quote the text: it may hold secrets.
+
+use std::fmt;
+
+use json5::ErrorCode;
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+use super::Value;
+
+const MAX_DEPTH: usize = 128;
+const TOO_DEEP: &str = "too deep";
+/// `channels.telegram.retry.$include[0]` is the deepest thing that is read.
+const KEPT_DEPTH: usize = 5;
+
+pub enum Node {
+    Object(Vec<(String, Node)>),
+    List(Vec<Node>),
+    Leaf(Value),
+}
+
+pub fn parse(text: &str) -> Result<Node, String> {
+    let error: json5::Error = match json5::from_str(text) {
+        Ok(node) => return Ok(node),
+        Err(error) => error,
+    };
+    if error.to_string().starts_with(TOO_DEEP) {
+        return Err(format!("is nested more than {MAX_DEPTH} levels deep"));
+    }
+    if error.code() == Some(ErrorCode::EofParsingValue) && is_blank(text) {
+        return Ok(Node::Object(Vec::new()));
+    }
+    let what = error.code().map_or("a value cannot be read".into(), |code| code.to_string());
+    let place = error.position().map_or("at its end".into(), |position| {
+        format!("at line {}, column {}", position.line + 1, position.column + 1)
+    });
+    Err(format!("is not valid JSON5 {place}: {what}"))
+}
+
+/// Whether `text` is only space and comments, so that anything after it is the document.
+fn is_blank(text: &str) -> bool {
+    json5::from_str::<()>(&format!("{text}\nnull")).is_ok()
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Nested { depth: 0 }.deserialize(deserializer)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Nested {
+    depth: usize,
+}
+
+impl Nested {
+    fn inner<E: Error>(self) -> Result<Self, E> {
+        if self.depth < MAX_DEPTH {
+            Ok(Self { depth: self.depth + 1 })
+        } else {
+            Err(E::custom(TOO_DEEP))
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Nested {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! leaves {
+    ($($visit:ident($($name:tt: $type:ty)?) => $value:expr,)*) => {
+        $(fn $visit<E>(self $(, $name: $type)?) -> Result<Node, E> { Ok(Node::Leaf($value)) })*
+    };
+}
+
+impl<'de> Visitor<'de> for Nested {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
+    }
+
+    leaves! {
+        visit_unit() => Value::Null,
+        visit_bool(_: bool) => Value::Other,
+        visit_i64(number: i64) => Value::Number(number as f64),
+        visit_u64(number: u64) => Value::Number(number as f64),
+        visit_i128(number: i128) => Value::Number(number as f64),
+        visit_u128(number: u128) => Value::Number(number as f64),
+        visit_f64(number: f64) => Value::Number(number),
+        visit_str(text: &str) => Value::Text(text.into()),
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let (inner, mut items) = (self.inner()?, Vec::new());
+        while let Some(item) = access.next_element_seed(inner)? {
+            items.extend((self.depth < KEPT_DEPTH).then_some(item));
+        }
+        Ok(Node::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let (inner, mut members) = (self.inner()?, Vec::new());
+        while let Some(key) = access.next_key()? {
+            let value = access.next_value_seed(inner)?;
+            members.extend((self.depth < KEPT_DEPTH).then_some((key, value)));
+        }
+        Ok(Node::Object(members))
+    }
+}

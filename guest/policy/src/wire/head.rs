@@ -1,0 +1,83 @@
+//! A request's line and headers.
+
+use super::{cut, starts_with};
+use crate::key::Key;
+
+/// Headers, from the `name: value` lines that hosts pass.
+pub struct Headers<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Headers<'a> {
+    pub fn parse(mut lines: &'a str) -> Self {
+        let mut headers = Vec::with_capacity(16);
+        while !lines.is_empty() {
+            let (line, rest) = cut(lines, b'\n');
+            headers.push(cut(line, b':'));
+            lines = rest;
+        }
+        Self(headers)
+    }
+
+    pub fn all(&self, wanted: &str) -> impl Iterator<Item = &'a str> {
+        let matching = self.0.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted));
+        matching.map(|(_, value)| value.trim_ascii())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&'a str> {
+        self.all(name).next()
+    }
+
+    /// Whether the header is there, with a value that starts with `value`.
+    pub fn says(&self, name: &str, value: &str) -> bool {
+        self.get(name).is_some_and(|actual| starts_with(actual, value))
+    }
+}
+
+/// A request without its body.
+pub struct Head<'a> {
+    pub method: &'a str,
+    scheme: &'a str,
+    pub userinfo: &'a str,
+    /// The host and port.
+    authority: &'a str,
+    pub path: &'a str,
+    pub query: &'a str,
+    pub headers: Headers<'a>,
+}
+
+impl<'a> Head<'a> {
+    pub fn parse(method: &'a str, url: &'a str, headers: &'a str) -> Self {
+        let (url, query) = cut(cut(url, b'#').0, b'?');
+        let (scheme, rest) = cut(url, b':');
+        let rest = rest.trim_start_matches('/');
+        let authority = cut(rest, b'/').0;
+        let path = rest.get(authority.len()..).unwrap_or_default();
+        let (userinfo, authority) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let usual_port = if scheme.eq_ignore_ascii_case("https") { ":443" } else { ":80" };
+        let authority = authority.strip_suffix(usual_port).unwrap_or(authority);
+        Self { method, scheme, userinfo, authority, path, query, headers: Headers::parse(headers) }
+    }
+
+    pub fn origin(&self) -> Key {
+        Key(self.scheme.len() as u64).child(self.authority.to_ascii_lowercase())
+    }
+
+    /// Whether the host is `domain`, or a name under it.
+    pub fn is_at(&self, domain: &str) -> bool {
+        let host = cut(self.authority, b':').0.trim_end_matches('.');
+        let Some((under, tail)) =
+            host.len().checked_sub(domain.len()).and_then(|at| host.split_at_checked(at))
+        else {
+            return false;
+        };
+        tail.eq_ignore_ascii_case(domain) && (under.is_empty() || under.ends_with('.'))
+    }
+
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+        self.path.split('/').filter(|segment| !segment.is_empty())
+    }
+
+    /// Whether the method is one of `methods`.
+    pub fn is(&self, methods: &[&str]) -> bool {
+        methods.iter().any(|method| method.eq_ignore_ascii_case(self.method))
+    }
+}
