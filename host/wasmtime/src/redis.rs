@@ -1,0 +1,150 @@
+//! Moving lessons between engines, through Redis or Valkey.
+//!
+//! Each lesson is published, for the engines that are running, and stored with its
+//! time to live, for those that start later. All of it happens on a thread of its
+//! own: no call ever waits for the server, and with the server down they go on alone.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use redis::aio::MultiplexedConnection;
+use redis::{Client, RedisResult};
+use tokio::sync::mpsc;
+use tokio::time::{interval, sleep, timeout};
+
+use crate::engine::{Engine, LessonSink};
+use crate::{BoxError, Lesson, SetupError};
+
+/// The channel, and the start of every key. The number is the version of the format.
+const NAMESPACE: &str = "reprise:1";
+/// Lessons that wait for the server. More are dropped: they are only advice.
+const BACKLOG: usize = 4096;
+const PATIENCE: Duration = Duration::from_secs(2);
+const RECONNECT_AFTER: Duration = Duration::from_millis(250);
+
+type Outbox = mpsc::Receiver<(Instant, Lesson)>;
+
+/// Makes an engine with `make`, and keeps it in touch with the server at `url` while it lives.
+pub fn start(
+    url: &str,
+    make: impl FnOnce(LessonSink) -> Result<Engine, SetupError>,
+) -> Result<Arc<Engine>, SetupError> {
+    // The URL may hold a password, so neither it nor the parser's complaint is shown.
+    let client = Client::open(url).map_err(|_| {
+        SetupError::Settings("the Redis URL must look like redis://HOST:PORT".into())
+    })?;
+    let (sender, outbox) = mpsc::channel(BACKLOG);
+    let engine = Arc::new(make(Box::new(move |lessons| {
+        lessons.into_iter().for_each(|lesson| drop(sender.try_send((Instant::now(), lesson))));
+    }))?);
+    let courier = Courier { client, engine: Arc::downgrade(&engine), outbox, is_down: false };
+    let failed = |error: std::io::Error| SetupError::Component(error.to_string());
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let dispatch = tracing::dispatcher::get_default(Clone::clone);
+    let run =
+        move || tracing::dispatcher::with_default(&dispatch, || runtime.block_on(courier.run()));
+    std::thread::Builder::new().name("reprise-redis".into()).spawn(run).map_err(failed)?;
+    Ok(engine)
+}
+
+struct Courier {
+    client: Client,
+    engine: Weak<Engine>,
+    outbox: Outbox,
+    is_down: bool,
+}
+
+impl Courier {
+    async fn run(mut self) {
+        while self.engine.strong_count() > 0 {
+            if let Err(error) = self.exchange().await {
+                if !std::mem::replace(&mut self.is_down, true) {
+                    tracing::warn!(target: "reprise::redis", %error, "Redis is out of reach; calls go on with local state");
+                }
+                sleep(RECONNECT_AFTER).await;
+            }
+        }
+    }
+
+    /// Runs one connection, until it fails or the engine is gone.
+    async fn exchange(&mut self) -> Result<(), BoxError> {
+        let mut subscription = timeout(PATIENCE, self.client.get_async_pubsub()).await??;
+        timeout(PATIENCE, subscription.subscribe(NAMESPACE)).await??;
+        let mut connection =
+            timeout(PATIENCE, self.client.get_multiplexed_async_connection()).await??;
+        self.catch_up(&mut connection).await?;
+        if std::mem::take(&mut self.is_down) {
+            tracing::info!(target: "reprise::redis", "Redis is back");
+        }
+
+        let (mut sink, mut messages) = subscription.split();
+        let (mut heartbeat, mut batch) = (interval(PATIENCE), Vec::new());
+        loop {
+            tokio::select! {
+                message = messages.next() => {
+                    let message = message.ok_or("the connection was closed")?;
+                    self.merge(serde_json::from_slice(message.get_payload_bytes()).ok());
+                }
+                count = self.outbox.recv_many(&mut batch, BACKLOG) => {
+                    if count == 0 {
+                        return Ok(());
+                    }
+                    timeout(PATIENCE, send(&mut connection, batch.drain(..))).await??;
+                }
+                _ = heartbeat.tick() => timeout(PATIENCE, sink.ping::<()>()).await??,
+            }
+        }
+    }
+
+    /// Reads the lessons that are still in force. The server's clock says for how long.
+    async fn catch_up(&self, connection: &mut MultiplexedConnection) -> Result<(), BoxError> {
+        let mut cursor = 0_u64;
+        loop {
+            let mut scan = redis::cmd("SCAN");
+            scan.arg(cursor).arg("MATCH").arg(format!("{NAMESPACE}:*")).arg("COUNT").arg(1000);
+            let keys: Vec<String>;
+            (cursor, keys) = timeout(PATIENCE, scan.query_async(connection)).await??;
+            if !keys.is_empty() {
+                let mut read = redis::pipe();
+                keys.iter().for_each(|key| _ = read.get(key).pttl(key));
+                let stored: Vec<(Option<Vec<u8>>, i64)> =
+                    timeout(PATIENCE, read.query_async(connection)).await??;
+                self.merge(stored.into_iter().filter_map(|(json, ttl)| {
+                    Some(Lesson { ttl_ms: ttl as f64, ..serde_json::from_slice(&json?).ok()? })
+                }));
+            }
+            if cursor == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn merge(&self, lessons: impl IntoIterator<Item = Lesson>) {
+        if let Some(engine) = self.engine.upgrade() {
+            engine.merge(&lessons.into_iter().collect::<Vec<_>>());
+        }
+    }
+}
+
+async fn send(
+    connection: &mut MultiplexedConnection,
+    batch: impl Iterator<Item = (Instant, Lesson)>,
+) -> RedisResult<()> {
+    let mut pipe = redis::pipe();
+    for (learnt, mut lesson) in batch {
+        lesson.ttl_ms -= learnt.elapsed().as_secs_f64() * 1e3;
+        if let (true, Ok(json)) = (lesson.ttl_ms > 0.0, serde_json::to_string(&lesson)) {
+            let key = format!(
+                "{NAMESPACE}:{:016x}:{:08x}:{}",
+                lesson.scope, lesson.teacher, lesson.topic
+            );
+            pipe.pset_ex(key, &json, lesson.ttl_ms.ceil() as u64)
+                .ignore()
+                .publish(NAMESPACE, json)
+                .ignore();
+        }
+    }
+    if pipe.is_empty() { Ok(()) } else { pipe.exec_async(connection).await }
+}
