@@ -1,1 +1,155 @@
-//! x
+//! The `reprise` command. The library is what the project's tests share with it.
+
+pub mod case;
+mod config;
+mod explain;
+mod files;
+mod flow;
+mod multipart;
+mod progress;
+mod proxy;
+pub mod report;
+pub mod request;
+pub mod run;
+mod send;
+mod signal;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use reprise_host::{Builder, Policy};
+
+const EXAMPLES: &str = r#"Examples:
+  reprise send --json '{"chat_id":1,"text":"hi"}' "https://api.telegram.org/bot$TOKEN/sendMessage"
+  reprise run --env TOKEN bot.wasm
+  reprise proxy --listen 8080 --upstream https://discord.com
+  reprise flow steps.jsonl
+  reprise explain case.json
+  reprise config --provider telegram
+
+Exit codes:
+  0 ok   1 rejected   2 usage or config error   3 exhausted   4 deferred   5 unknown"#;
+
+/// Retries for Telegram, Discord, model providers and any HTTP API: never twice, never early.
+#[derive(Parser)]
+#[command(name = "reprise", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Send(send::Send),
+    Run(run::Run),
+    Config(config::Config),
+    Proxy(proxy::Proxy),
+    Flow(flow::Flow),
+    Explain(explain::Explain),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+struct Common {
+    /// Apply these rules to every call: telegram, discord, slack, openai, anthropic, gemini or http
+    #[arg(long, global = true, value_name = "NAME")]
+    provider: Option<String>,
+    /// Read settings from this JSON5 file, over OpenClaw's
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "REPRISE_CONFIG",
+        hide_env_values = true
+    )]
+    config: Option<std::ffi::OsString>,
+    /// How to write results and events
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+    /// Run another build of the policy component
+    #[arg(long, global = true, value_name = "FILE")]
+    component: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Common {
+    fn policy(&self) -> Builder {
+        let mut builder = Policy::builder();
+        if let Some(provider) = &self.provider {
+            builder = builder.provider(provider);
+        }
+        if let Some(config) = self.config.as_ref().filter(|config| !config.is_empty()) {
+            builder = builder.config(config);
+        }
+        if let Some(component) = &self.component {
+            builder = builder.component(component);
+        }
+        builder
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Cli { command, common } =
+        Cli::try_parse().unwrap_or_else(|error| without_secrets(error).exit());
+    let ended = match command {
+        Command::Send(send) => on_one_thread(send.run(&common)),
+        Command::Run(run) => on_one_thread(run.run(&common)),
+        Command::Config(config) => config.run(&common),
+        Command::Proxy(proxy) => proxy.run(&common),
+        Command::Flow(flow) => on_one_thread(flow.run(&common)),
+        Command::Explain(explain) => explain.run(&common),
+    };
+    ended.unwrap_or_else(|error| {
+        progress::say(format_args!("reprise: {error:#}"));
+        report::USAGE.into()
+    })
+}
+
+fn on_one_thread(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(command);
+    // A name lookup that is still stuck must not keep the process.
+    runtime.shutdown_background();
+    ended
+}
+
+/// clap quotes an argument that it cannot place, which may be a URL or a header with a token in it.
+fn without_secrets(mut error: clap::Error) -> clap::Error {
+    let is_plain = |text: &str| {
+        text.len() <= 16
+            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    let is_flag = |text: &str| {
+        text.starts_with('-')
+            && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_<>[]|@. ".contains(&byte))
+    };
+    let quoted = match error.kind() {
+        clap::error::ErrorKind::UnknownArgument => ContextKind::InvalidArg,
+        clap::error::ErrorKind::InvalidSubcommand => ContextKind::InvalidSubcommand,
+        _ => ContextKind::InvalidValue,
+    };
+    if matches!(error.get(quoted), Some(ContextValue::String(text)) if !is_plain(text) && !is_flag(text))
+    {
+        error.insert(quoted, ContextValue::String("(not shown)".into()));
+        error.remove(ContextKind::Suggested);
+    }
+    error
+}
+
+/// Writes a line of results. A reader that has gone is no error.
+fn print(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `reprise` command.
+
+fn main() -> std::process::ExitCode {
+    reprise_cli::main()
+}

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::component::Compiled;
 use crate::engine::{Blueprint, Engine, LessonSink};
-use crate::policy::EventHook;
+use crate::policy::Listener;
 use crate::wit::{Settings, Sources};
 use crate::{Event, Lesson, Policy, Setting, SetupError, Value, settings};
 
@@ -35,7 +35,7 @@ pub struct Builder {
     component: Option<PathBuf>,
     memory_limit: Option<usize>,
     redis: Option<String>,
-    on_event: Option<EventHook>,
+    listener: Listener,
     on_lessons: Option<LessonSink>,
     seed: Option<u128>,
     is_isolated: bool,
@@ -54,7 +54,7 @@ impl Builder {
         self
     }
 
-    /// As [`config`](Self::config), given the text.
+    /// As [`config`](Self::config), given the text. With both, the text is laid over the file.
     pub fn config_text(mut self, json5: impl Into<String>) -> Self {
         self.config_text = Some(json5.into());
         self
@@ -93,7 +93,13 @@ impl Builder {
 
     /// Calls `hook` with each wait, fallback and outcome of this policy's calls.
     pub fn on_event(mut self, hook: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.on_event = Some(Arc::new(hook));
+        self.listener.hook = Some(Arc::new(hook));
+        self
+    }
+
+    /// Lets a first-try success end with no event, which makes it a little cheaper.
+    pub fn skip_first_try_successes(mut self) -> Self {
+        self.listener.skips_first_try_successes = true;
         self
     }
 
@@ -151,7 +157,7 @@ impl Builder {
         if let Some((_, engine)) =
             shared.iter().find(|(other, _)| !self.is_isolated && *other == identity)
         {
-            return Ok(Policy::from_parts(engine.clone(), self.on_event));
+            return Ok(Policy::from_parts(engine.clone(), self.listener));
         }
         let blueprint =
             Blueprint { compiled, settings, memory_limit: self.memory_limit.unwrap_or(usize::MAX) };
@@ -165,7 +171,7 @@ impl Builder {
         if !self.is_isolated {
             shared.push((identity, engine.clone()));
         }
-        Ok(Policy::from_parts(engine, self.on_event))
+        Ok(Policy::from_parts(engine, self.listener))
     }
 
     /// In an instance of its own, whose memory goes when it does.

@@ -8,14 +8,20 @@ use tracing::Level;
 use crate::engine::Engine;
 use crate::{Builder, Client, Event, EventKind, Lesson, Outcome, Population, Retry, SetupError};
 
-pub type EventHook = Arc<dyn Fn(&Event) + Send + Sync>;
+/// Who hears of a policy's events, besides `tracing`.
+#[derive(Clone, Default)]
+pub struct Listener {
+    pub hook: Option<Arc<Hook>>,
+    pub skips_first_try_successes: bool,
+}
+type Hook = dyn Fn(&Event) + Send + Sync;
 
 /// The retry policy. It is cheap to clone, and policies with equal settings share one
 /// engine, so that all of a process's calls keep to the same lines and limits.
 #[derive(Clone)]
 pub struct Policy {
     pub(crate) engine: Arc<Engine>,
-    on_event: Option<EventHook>,
+    listener: Listener,
 }
 
 impl Policy {
@@ -37,7 +43,10 @@ impl Policy {
     /// The same engine, with another listener for events.
     #[must_use]
     pub fn on_event(&self, hook: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        Self::from_parts(self.engine.clone(), Some(Arc::new(hook)))
+        Self::from_parts(
+            self.engine.clone(),
+            Listener { hook: Some(Arc::new(hook)), ..self.listener },
+        )
     }
 
     /// Takes in what other engines have learnt. See [`Builder::on_lessons`].
@@ -55,13 +64,14 @@ impl Policy {
         self.engine.census()
     }
 
-    pub(crate) fn from_parts(engine: Arc<Engine>, on_event: Option<EventHook>) -> Self {
-        Self { engine, on_event }
+    pub(crate) fn from_parts(engine: Arc<Engine>, listener: Listener) -> Self {
+        Self { engine, listener }
     }
 
     /// Whether anyone would hear of a first-try success.
     pub(crate) fn is_listening(&self) -> bool {
-        self.on_event.is_some() || tracing::event_enabled!(target: "reprise", Level::DEBUG)
+        (self.listener.hook.is_some() && !self.listener.skips_first_try_successes)
+            || tracing::event_enabled!(target: "reprise", Level::DEBUG)
     }
 
     pub(crate) fn emit(&self, event: &Event) {
@@ -88,7 +98,7 @@ impl Policy {
             (_, None) => trace_at!(INFO),
             (_, Some(_)) => trace_at!(WARN),
         }
-        if let Some(hook) = &self.on_event {
+        if let Some(hook) = &self.listener.hook {
             hook(event);
         }
     }

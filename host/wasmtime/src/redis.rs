@@ -36,7 +36,7 @@ pub fn start(
     })?;
     let (sender, outbox) = mpsc::channel(BACKLOG);
     let engine = Arc::new(make(Box::new(move |lessons| {
-        lessons.into_iter().for_each(|lesson| drop(sender.try_send((Instant::now(), lesson))));
+        lessons.into_iter().for_each(|lesson| _ = sender.try_send((Instant::now(), lesson)));
     }))?);
     let courier = Courier { client, engine: Arc::downgrade(&engine), outbox, is_down: false };
     let failed = |error: std::io::Error| SetupError::Component(error.to_string());

@@ -87,17 +87,16 @@ pub fn resolve(sources: &Sources) -> Result<Settings, Unresolved> {
     }
 
     let mut own = Loader::own(sources, &mut settings);
-    if let Some(text) = &sources.config_text {
-        own.load_text("config option", text)?;
-    } else if let Some(path) = &sources.config_path {
+    let (path, text, text_name) =
+        match (sources.config_path.as_deref(), sources.config_text.as_deref()) {
+            (None, None) => (sources.variable(OWN_FILE), sources.variable(OWN_TEXT), OWN_TEXT),
+            (path, text) => (path, text, "config option"),
+        };
+    if let Some(path) = path {
         own.load(&sources.expand_home(path))?;
-    } else {
-        if let Some(path) = sources.variable(OWN_FILE) {
-            own.load(&sources.expand_home(path))?;
-        }
-        if let Some(text) = sources.variable(OWN_TEXT) {
-            own.load_text(OWN_TEXT, text)?;
-        }
+    }
+    if let Some(text) = text {
+        own.load_text(text_name, text)?;
     }
 
     let cap = sources.variable(SDK_CAP).map(sdk_cap).transpose()?;

@@ -1,0 +1,180 @@
+//! A steps file, and checking all of it before anything is sent.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use http::Request;
+use reprise_host::Body;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use super::history::{History, Kept};
+use super::template::{self, Values};
+use crate::files::read_text;
+use crate::request::{Spec, without_place};
+
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The file's text. Steps are parsed as they are needed, which takes far less memory than keeping them.
+pub struct Steps {
+    path: PathBuf,
+    text: String,
+}
+
+/// One line that is not blank.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    /// Counted from 1.
+    pub number: usize,
+    line: usize,
+    text: &'a str,
+    path: &'a Path,
+}
+
+/// What the steps need of one another.
+#[derive(Default)]
+pub struct Plan {
+    /// The number of the step that has each id.
+    pub numbers: HashMap<String, usize>,
+    /// For each step whose reply is used, the pointers into it.
+    pub wanted: HashMap<usize, BTreeSet<String>>,
+    pub count: usize,
+}
+
+impl Steps {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self {
+            text: read_text(path, MAX_BYTES).with_context(|| path.display().to_string())?,
+            path: path.into(),
+        })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Step<'_>> {
+        // Files that were joined with `cat` have a byte order mark at each seam.
+        let lines = self.text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
+        let filled = lines.zip(1..).filter(|(text, _)| !text.is_empty());
+        filled.zip(1..).map(|((text, line), number)| Step { number, line, text, path: &self.path })
+    }
+
+    /// Checks every step, and that none that `history` has seen take effect has changed.
+    pub fn check(&self, history: &History) -> Result<Plan> {
+        let mut plan = Plan::default();
+        for step in self.iter() {
+            plan.count = step.number;
+            let mut check = || {
+                let spec = step.parse()?;
+                let id = spec.id.clone();
+                match history.finished.get(step.number - 1) {
+                    // What it needed may be gone by now, and is not needed again.
+                    Some(&hash) => ensure!(
+                        hash == step.hash(),
+                        "this step has changed since it was finished; restore it, or start again with another --journal"
+                    ),
+                    None => drop(step.build(spec, &mut Rehearsal { plan: &mut plan, history })?),
+                }
+                id.map_or(Ok(()), |id| plan.name(id, step.number))
+            };
+            check().with_context(|| step.place())?;
+        }
+        let (path, finished) = (self.path.display(), history.finished.len());
+        ensure!(plan.count > 0, "{path}: holds no step");
+        ensure!(
+            plan.count >= finished,
+            "{path}: has {} steps, but the journal shows {finished} finished",
+            plan.count
+        );
+        Ok(plan)
+    }
+}
+
+impl Plan {
+    fn name(&mut self, id: String, number: usize) -> Result<()> {
+        let is_fit = id.starts_with(|c: char| !c.is_ascii_digit() && c != '-')
+            && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        ensure!(
+            is_fit,
+            "an id must start with a letter, and hold only letters, digits, -, _ and ."
+        );
+        match self.numbers.insert(id, number) {
+            Some(earlier) => bail!("step {earlier} has this id already"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Step<'_> {
+    /// `FILE:LINE`.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.path.display(), self.line)
+    }
+
+    /// Of the line as it is written, so no variable's value goes into it.
+    pub fn hash(&self) -> u64 {
+        Sha256::digest(self.text)[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte))
+    }
+
+    pub fn parse(&self) -> Result<Spec> {
+        ensure!(self.text.starts_with('{'), "each step must be one JSON object, on one line");
+        serde_json::from_str(self.text).map_err(|error| match error.is_eof() {
+            true => anyhow!("the step stops short: each must be one JSON object, on one line"),
+            false => anyhow!("{} at column {}", without_place(&error), error.column()),
+        })
+    }
+
+    /// The request, with the values that earlier steps have left.
+    pub fn request(&self, plan: &Plan, kept: &Kept) -> Result<Request<Body>> {
+        self.build(self.parse()?, &mut Performance { plan, kept })
+    }
+
+    fn build(&self, spec: Spec, values: &mut impl Values) -> Result<Request<Body>> {
+        template::fill(spec, values)?.build("", self.path.parent().unwrap_or(Path::new("")))
+    }
+}
+
+fn variable(name: &str) -> Result<String> {
+    let value = std::env::var(name).unwrap_or_default();
+    ensure!(!value.trim().is_empty(), "the variable {name} is not set");
+    Ok(value.trim().into())
+}
+
+/// The real values.
+struct Performance<'a> {
+    plan: &'a Plan,
+    kept: &'a Kept,
+}
+
+impl Values for Performance<'_> {
+    fn variable(&mut self, name: &str) -> Result<String> {
+        variable(name)
+    }
+
+    fn reply(&mut self, id: &str, pointer: &str) -> Result<Box<RawValue>> {
+        let value =
+            self.plan.numbers.get(id).and_then(|number| self.kept.get(number)?.get(pointer));
+        value.cloned().with_context(|| format!("the step {id} is finished, and left no value at {pointer}; write the value into this step, or --skip it"))
+    }
+}
+
+/// Notes which values will be wanted, and stands in for those that do not exist yet.
+struct Rehearsal<'a> {
+    plan: &'a mut Plan,
+    history: &'a History,
+}
+
+impl Values for Rehearsal<'_> {
+    fn variable(&mut self, name: &str) -> Result<String> {
+        variable(name)
+    }
+
+    fn reply(&mut self, id: &str, pointer: &str) -> Result<Box<RawValue>> {
+        let &number = self
+            .plan
+            .numbers
+            .get(id)
+            .with_context(|| format!("no earlier step has the id {id}"))?;
+        self.plan.wanted.entry(number).or_default().insert(pointer.into());
+        let kept = self.history.kept.get(&number).and_then(|values| values.get(pointer));
+        Ok(kept.cloned().unwrap_or(RawValue::from_string("1".into())?))
+    }
+}
