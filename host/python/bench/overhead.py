@@ -1,0 +1,113 @@
+"""First-try successes on loopback, one at a time: bare httpx, reprise and two peers."""
+
+import asyncio
+import io
+import json
+import random
+import statistics
+import time
+import tracemalloc
+
+import httpx
+import httpx_retries
+import tenacity
+
+import reprise
+from fakes import SECRET, TOKEN, Fakes
+from reprise.httpx import AsyncRetryTransport, RetryTransport
+from table import print_table
+
+SECONDS_EACH = 4
+CONTENDERS = ["bare httpx", "reprise", "httpx-retries", "tenacity"]
+FILE = random.randbytes(20_000_000)
+MESSAGE = {"chat_id": 1, "text": "hello", "allow_paid_broadcast": True}
+TELEGRAM, DISCORD, MODEL = f"/bot{TOKEN}", "/api/v10/channels/1/messages", "/v1/chat/completions"
+
+
+def prompt(text, **more):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}], **more})
+    return lambda: {"content": body, "headers": {"content-type": "application/json"}}
+
+
+def upload(fields):
+    return lambda: {"data": fields, "files": {"file": ("file.bin", io.BytesIO(FILE))}}
+
+
+# A name, a provider, a path, the request's arguments, and whether to stop at the first chunk.
+STREAM = ("openai", f"{MODEL}?stream=1000", prompt("hello", stream=True))
+WORKLOADS = [
+    ("small JSON", "telegram", f"{TELEGRAM}/sendMessage", lambda: {"json": MESSAGE}, False),
+    ("small JSON", "discord", DISCORD, lambda: {"json": {"content": "hello"}}, False),
+    ("small JSON", "openai", MODEL, prompt("hello"), False),
+    ("1 MB prompt", "openai", MODEL, prompt("word " * 200_000), False),
+    ("20 MB upload", "telegram", f"{TELEGRAM}/sendDocument", upload(MESSAGE), False),
+    ("20 MB upload", "discord", DISCORD, upload({"payload_json": '{"content":"hello"}'}), False),
+    ("stream, first content", *STREAM, True),
+    ("stream, 1,000 events", *STREAM, False),
+]
+
+
+def contenders(provider, is_async):
+    """For each of `CONTENDERS`, a client and the way to send through it."""
+    client, ours = (
+        (httpx.AsyncClient, AsyncRetryTransport) if is_async else (httpx.Client, RetryTransport)
+    )
+    transports = [
+        None,
+        ours(policy=reprise.Policy(provider=provider, isolated=True)),
+        httpx_retries.RetryTransport(retry=httpx_retries.Retry(total=2, allowed_methods=["POST"])),
+        None,
+    ]
+    headers = {"authorization": f"Bot {SECRET}"}
+    clients = [client(transport=transport, headers=headers) for transport in transports]
+    sends = [client.send for client in clients]
+    sends[-1] = tenacity.retry(stop=tenacity.stop_after_attempt(3))(sends[-1])
+    return list(zip(clients, sends, strict=True))
+
+
+async def time_one(client, send, url, arguments, is_to_first_chunk):
+    started, first = time.perf_counter(), None
+    request = client.build_request("POST", url, **arguments)
+    if isinstance(client, httpx.AsyncClient):
+        async for _ in (response := await send(request, stream=True)).aiter_bytes():
+            first = first or time.perf_counter()
+    else:
+        for _ in (response := send(request, stream=True)).iter_bytes():
+            first = first or time.perf_counter()
+    ended = first if is_to_first_chunk else time.perf_counter()
+    assert response.status_code == 200
+    return (ended - started) * 1e6
+
+
+async def measure(sink, workload, is_async):
+    name, provider, path, arguments, is_to_first_chunk = workload
+    entrants = [(*entrant, []) for entrant in contenders(provider, is_async)]
+    until = time.monotonic() + SECONDS_EACH
+    while time.monotonic() < until:
+        for client, send, times in random.sample(entrants, len(entrants)):
+            times.append(await time_one(client, send, sink + path, arguments(), is_to_first_chunk))
+
+    peaks = []
+    for client, send, _ in entrants:
+        tracemalloc.start()
+        await time_one(client, send, sink + path, arguments(), False)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        await client.aclose() if is_async else client.close()
+
+    bare, *others = (statistics.median(times) for *_, times in entrants)
+    added = [f"{other - bare:+,.0f} µs, {bare / other:.2f}x" for other in others]
+    return [name, provider, f"{bare:,.0f} µs", *added, f"{(peaks[1] - peaks[0]) / 1e6:.1f} MB"]
+
+
+def main():
+    columns = ["Call", "Provider", *CONTENDERS, "Memory that reprise adds"]
+    with Fakes() as fakes:
+        sink = fakes.start("/sink").url
+        for kind in ("sync", "async"):
+            rows = [asyncio.run(measure(sink, one, kind == "async")) for one in WORKLOADS]
+            print_table(f"Python, {kind}: median time added, and throughput", columns, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Compiling the policy component once, and making instances of it."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from wasmtime import Config, Engine, Store, WasmtimeError
+from wasmtime.component import Component, Func, Linker
+
+from . import _abi
+
+_INTERFACE = "reprise:retry/policy@0.1.0"
+
+#: Held while compiling, instantiating, or converting variants, which wasmtime does through a
+#: global. A fork waits for it, so that no child inherits such work half done.
+SETUP = threading.RLock()
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=SETUP.acquire, after_in_parent=SETUP.release, after_in_child=SETUP.release
+    )
+
+
+class Instance:
+    """One instance of the component. Calls into it must not overlap."""
+
+    def __init__(self, memory_limit: int | None = None) -> None:
+        with SETUP:
+            engine, component = _load()
+            self._store = Store(engine)
+            if memory_limit is not None:
+                self._store.set_limits(memory_size=memory_limit)
+            self._instance = Linker(engine).instantiate(self._store, component)
+            self._interface = component.get_export_index(_INTERFACE)
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """An export that takes and gives wasmtime's own Python values."""
+        return partial(self._export(name), self._store)
+
+    def flat_function(self, name: str) -> Callable[..., Any]:
+        """An export with flat parameters, called as `_abi.bind` describes."""
+        return _abi.bind(self._export(name), self._store)
+
+    def _export(self, name: str) -> Func:
+        index = self._instance.get_export_index(self._store, name, self._interface)
+        function = None if index is None else self._instance.get_func(self._store, index)
+        if function is None:
+            raise WasmtimeError(f"the component does not export {name} from {_INTERFACE}")
+        return function
+
+
+def record(**fields: object) -> SimpleNamespace:
+    """A WIT record, whose field names have hyphens."""
+    return SimpleNamespace(**{name.replace("_", "-"): value for name, value in fields.items()})
+
+
+@cache
+def _load() -> tuple[Engine, Component]:
+    caching = _config()
+    # With no folder to cache in, each process compiles for itself.
+    with suppress(WasmtimeError):
+        caching.cache = True
+    # The cache has a thread that lives as long as its engine, and would make every later
+    # fork a multi-threaded one. So the code moves to an engine that has no cache.
+    wasm = Path(__file__).with_name("policy.wasm")
+    with Engine(caching) as compiler, Component.from_file(compiler, wasm) as compiled:
+        code = compiled.serialize()
+    engine = Engine(_config())
+    return engine, Component.deserialize(engine, code)
+
+
+def _config() -> Config:
+    config = Config()
+    # Neither the compiler's thread pool nor a Mach port survives a fork.
+    config.parallel_compilation = False
+    if sys.platform == "darwin":
+        config.macos_use_mach_ports = False
+    return config

@@ -1,0 +1,34 @@
+"""A preset for the Anthropic SDK: `Anthropic(**reprise.anthropic.options())`."""
+
+import anthropic
+import httpx2
+from typing_extensions import Unpack
+
+from ._policy import Options
+from ._sdk import Arguments, arguments, with_defaults
+from .httpx2 import AsyncRetryTransport, RetryTransport
+
+__all__ = ["async_options", "options"]
+
+
+class _Transport(RetryTransport):
+    _client = anthropic.DefaultHttpxClient
+
+
+class _AsyncTransport(AsyncRetryTransport):
+    _client = anthropic.DefaultAsyncHttpxClient
+
+
+def options(**given: Unpack[Options]) -> Arguments[httpx2.Client]:
+    """Arguments for `Anthropic` that give it the policy in place of its own retries.
+
+    With `retry={"mode": "sdk"}` it keeps them. Its `timeout` applies to each attempt.
+    """
+    chosen = with_defaults("anthropic", given)
+    return arguments(anthropic.DefaultHttpxClient(transport=_Transport(**chosen)), chosen)
+
+
+def async_options(**given: Unpack[Options]) -> Arguments[httpx2.AsyncClient]:
+    """As `options`, for `AsyncAnthropic`."""
+    chosen = with_defaults("anthropic", given)
+    return arguments(anthropic.DefaultAsyncHttpxClient(transport=_AsyncTransport(**chosen)), chosen)
