@@ -1,0 +1,35 @@
+// A server that fails now and then, and counts in shared memory how often each call took effect.
+
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { workerData as arrivals, parentPort } from "node:worker_threads";
+
+/** The nonces of recent Discord messages. */
+const nonces = new Set();
+
+function deliver({ call, nonce }) {
+  if (nonces.has(nonce)) return;
+  Atomics.add(arrivals, call, 1);
+  if (nonce) nonces.add(nonce);
+  if (nonces.size > 50_000) {
+    for (const old of [...nonces].slice(0, 10_000)) nonces.delete(old);
+  }
+}
+
+const server = createServer(async (request, response) => {
+  const fields = await json(request).catch(() => undefined);
+  if (!fields) return;
+  const answer = (status, headers) =>
+    response
+      .writeHead(status, { "content-type": "application/json", via: "1.1", ...headers })
+      .end(JSON.stringify({ ok: status === 200 }));
+  const luck = Math.floor(Math.random() * 400);
+  if (luck === 0) return answer(503, { "retry-after": "0.005" });
+  if (luck === 1) return answer(429, { "retry-after": "0.005" });
+  if (luck === 2) return answer(400);
+  if (luck === 3) return request.socket.destroy();
+  deliver(fields);
+  if (luck === 4) return request.socket.destroy();
+  return answer(luck === 5 ? 502 : 200);
+});
+server.listen(0, "127.0.0.1", () => parentPort.postMessage(server.address().port));

@@ -1,0 +1,105 @@
+// Makes mixed calls with faults and cancellations. It fails on a duplicate, an outcome that the
+// server contradicts, a stuck call, or growth in memory, sockets or timers.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { createFetch } from "reprise-retry";
+import { printTable } from "./table.js";
+
+const CALLS = Number(process.argv[2]);
+const WORKERS = 64;
+const STAGES = 10;
+const STUCK_MS = 120_000;
+
+const arrivals = new Uint8Array(new SharedArrayBuffer(CALLS));
+const server = new Worker(new URL("soak-server.js", import.meta.url), { workerData: arrivals });
+const origin = `http://127.0.0.1:${(await once(server, "message"))[0]}`;
+
+const OUTCOMES = ["ok", "rejected", "exhausted", "deferred", "unknown"];
+const outcomes = new Uint8Array(CALLS);
+
+// Many credentials, since a throttled one is paced from then on.
+const KINDS = [
+  { provider: "telegram", path: (key) => `/bot${key}:token/sendMessage` },
+  { provider: "discord", path: (key) => `/api/v10/channels/${key}/messages` },
+  { provider: "http", path: (key) => `/orders/${key}` },
+  { provider: "openai", path: () => "/v1/chat/completions", isRepeatable: true },
+].map((kind) => ({
+  ...kind,
+  fetch: createFetch({ provider: kind.provider, env: {}, retry: { minDelayMs: 2 } }),
+}));
+
+async function makeCall(call) {
+  const { fetch, path } = KINDS[call % KINDS.length];
+  const key = 1 + Math.floor(Math.random() * 2000);
+  const text = JSON.stringify({ call, chat_id: 1, model: "m", content: "hello" });
+  const controller = Math.random() < 0.02 ? new AbortController() : undefined;
+  if (controller) setTimeout(() => controller.abort(), Math.random() * 10);
+  try {
+    const response = await fetch(origin + path(key), {
+      method: "POST",
+      headers: { authorization: `Bot ${key}`, "content-type": "application/json" },
+      body: Math.random() < 0.05 ? Readable.from([text]) : text,
+      signal: controller?.signal,
+    });
+    await response.arrayBuffer().catch(() => {});
+    return response.headers.get("reprise-outcome") ?? "ok";
+  } catch (error) {
+    assert.notEqual(error.reason, "policy-failed");
+    return error.outcome;
+  }
+}
+
+let next = 0;
+async function work(end) {
+  while (next < end) {
+    const call = next++;
+    const stuck = setTimeout(() => assert.fail(`call ${call} is stuck`), STUCK_MS);
+    const outcome = await makeCall(call);
+    clearTimeout(stuck);
+    assert.ok(OUTCOMES.includes(outcome), `call ${call} has no outcome`);
+    outcomes[call] = OUTCOMES.indexOf(outcome);
+  }
+}
+
+/** What is held at rest. Finalizers run between collections, and free more. */
+async function takeStock() {
+  for (let pass = 0; pass < 3; pass += 1) await sleep(50).then(globalThis.gc);
+  const { heapUsed, external } = process.memoryUsage();
+  const count = (kind) => process.getActiveResourcesInfo().filter((each) => each === kind).length;
+  const total = (key) => KINDS.reduce((sum, { fetch }) => sum + fetch.census()[key], 0);
+  return {
+    calls: next,
+    MiB: Math.round((heapUsed + external) / 2 ** 20),
+    sockets: process.report.getReport().libuv.filter(({ type }) => type === "tcp").length,
+    timers: count("Timeout"),
+    "live calls": total("calls"),
+    scopes: total("scopes"),
+  };
+}
+
+process.report.excludeNetwork = true;
+const stocks = [];
+for (let stage = 1; stage <= STAGES; stage += 1) {
+  await Promise.all(Array.from({ length: WORKERS }, () => work((CALLS * stage) / STAGES)));
+  stocks.push(await takeStock());
+}
+await server.terminate();
+printTable(Object.keys(stocks[0]), stocks.map(Object.values));
+const tally = OUTCOMES.map((_, index) => outcomes.filter((each) => each === index).length);
+printTable(OUTCOMES, [tally]);
+
+for (const [call, count] of arrivals.entries()) {
+  if (KINDS[call % KINDS.length].isRepeatable) continue;
+  const outcome = OUTCOMES[outcomes[call]];
+  const allowed = { ok: [1], unknown: [0, 1] }[outcome] ?? [0];
+  assert.ok(allowed.includes(count), `call ${call} ended ${outcome}, and arrived ${count} times`);
+}
+for (const stock of stocks) {
+  assert.deepEqual([stock.timers, stock["live calls"]], [0, 0], "something was left behind");
+  assert.ok(stock.sockets <= WORKERS * 4, "sockets pile up");
+}
+assert.ok(stocks.at(-1).MiB <= stocks[2].MiB * 1.25, "memory grows");

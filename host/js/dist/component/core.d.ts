@@ -1,0 +1,2 @@
+declare const core: string;
+export default core;

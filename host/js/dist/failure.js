@@ -1,0 +1,96 @@
+/**
+ * Naming why an attempt had no response.
+ *
+ * A name that says "never left" allows a resend, so each needs proof. The rest is `reset`, and
+ * that includes every network error in a browser, which gives no cause.
+ */
+const BY_CODE = [
+    [/^(ENOTFOUND|EAI_[A-Z]+)$/, "dns"],
+    [/^(ECONNREFUSED|UND_ERR_CONNECT_TIMEOUT)$/, "connect"],
+    [/^(CERT_|CRL_|UNABLE_TO_|ERR_TLS_CERT_|ERROR_IN_C)|SELF_SIGNED_CERT/, "certificate"],
+    [/^(INVALID_CA|INVALID_PURPOSE|PATH_LENGTH_EXCEEDED|HOSTNAME_MISMATCH)$/, "certificate"],
+    // Other TLS errors can also come in the middle of a request.
+    [/^ERR_SSL_.*(HANDSHAKE_FAILURE|PROTOCOL_VERSION|UNSUPPORTED_PROTOCOL)$/, "handshake"],
+    [/^(ERR_INVALID_URL|UND_ERR_(INVALID_ARG|NOT_SUPPORTED|CLOSED))$/, "invalid-request"],
+    [/^(ETIMEDOUT|UND_ERR_(HEADERS|BODY)_TIMEOUT)$/, "timeout"],
+    [/^UND_ERR_(HEADERS_OVERFLOW|RES_EXCEEDED_MAX_SIZE)$/, "invalid-response"],
+];
+/** For errors whose code is missing, or says too little. */
+const BY_MESSAGE = [
+    [/^Client network socket disconnected before secure TLS/, "handshake"],
+    [/^Proxy response \(\d+\) !== 200 when HTTP Tunneling/, "connect"],
+    [/^Stream closed with error code NGHTTP2_REFUSED_STREAM/, "unsent"],
+    [/^(bad port|unknown scheme)$/, "invalid-request"],
+];
+/** How far down a chain of causes to look. One can be a cycle. */
+const MAX_DEPTH = 8;
+/**
+ * An attempt that had no response.
+ *
+ * It keeps only the code of the transport's own error, whose text may quote the URL or a header.
+ */
+export class TransportError extends Error {
+    name = "TransportError";
+    /** What kind of failure it was. */
+    failure;
+    /** The system's or undici's code, such as `ECONNRESET`. */
+    code;
+    /** Labels what the transport threw, if it threw. */
+    constructor(failure, thrown) {
+        const codes = chain(thrown).map(({ code }) => code);
+        const code = codes.find((code) => typeof code === "string" && isCode(code));
+        super(code ? `${failure} failure (${code})` : `${failure} failure`);
+        this.failure = failure;
+        this.code = code;
+    }
+}
+/** Names the failure of a request for `url`. */
+export function nameFailure(error, url, init) {
+    const named = nameError(error, 0);
+    if (named)
+        return named;
+    const isBare = error instanceof TypeError && error.cause === undefined;
+    return isBare && !isValid(url, init) ? "invalid-request" : "reset";
+}
+function nameError(error, depth) {
+    for (const { name, message, code, syscall, errors } of chain(error)) {
+        if (Array.isArray(errors) && depth < MAX_DEPTH) {
+            // There is one for each of the host's addresses, and all must agree.
+            const names = new Set(errors.map((each) => nameError(each, depth + 1)));
+            return names.size === 1 ? [...names][0] : undefined;
+        }
+        if (syscall === "getaddrinfo")
+            return "dns";
+        if (syscall === "connect")
+            return "connect";
+        if (name === "TimeoutError")
+            return "timeout";
+        const named = lookUp(BY_MESSAGE, message) ?? lookUp(BY_CODE, code);
+        if (named)
+            return named;
+    }
+    return undefined;
+}
+function lookUp(table, text) {
+    return typeof text === "string" ? table.find(([rule]) => rule.test(text))?.[1] : undefined;
+}
+function chain(error) {
+    const links = [];
+    for (let link = error; typeof link === "object" && link && links.length < MAX_DEPTH;) {
+        links.push(link);
+        link = link.cause;
+    }
+    return links;
+}
+function isCode(text) {
+    return /^[A-Z][A-Z0-9_/]*$/.test(text);
+}
+/** `fetch` refuses a bad request with the same kind of error as it reports a broken network. */
+function isValid(url, init) {
+    try {
+        return Boolean(new Request(url, { ...init, body: null, signal: null }));
+    }
+    catch {
+        return false;
+    }
+}

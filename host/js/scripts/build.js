@@ -1,0 +1,30 @@
+// Builds the package from the policy component and `src`, into the folder given as the argument.
+//
+// jco is held at 1.11. Current releases wrap each call in bookkeeping for async components, which
+// this one is not, and that doubles the cost of a call and multiplies that of an instance.
+
+import { execFileSync } from "node:child_process";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+const [output] = process.argv.slice(2);
+const generated = "host/js/src/component";
+
+const run = (tool, ...args) =>
+  execFileSync(`node_modules/.bin/${tool}`, args, { stdio: "inherit" });
+
+rmSync(generated, { recursive: true, force: true });
+const jco = ["--name=policy", "--instantiation=sync", "--quiet", `--out-dir=${generated}`];
+run("jco", "transpile", "guest/dist/policy.wasm", "--no-typescript", "--no-wasi-shim", ...jco);
+// The component has no comments, so its types come from the WIT, which has.
+run("jco", "types", "wit/policy.wit", ...jco);
+
+// As a module, the code loads without waiting in Node, in a browser and through any bundler.
+const core = join(generated, "policy.core.wasm");
+writeFileSync(join(generated, "core.js"), `export default "${readFileSync(core, "base64")}";\n`);
+writeFileSync(join(generated, "core.d.ts"), "declare const core: string;\nexport default core;\n");
+rmSync(core);
+
+rmSync(output, { recursive: true, force: true });
+cpSync(generated, join(output, "component"), { recursive: true });
+run("tsc", "--project", "host/js", "--outDir", output);

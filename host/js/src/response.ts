@@ -1,0 +1,28 @@
+/** What can differ between a response and its copy. */
+export interface Changes {
+  body?: ReadableStream<Uint8Array>;
+  headers?: Headers;
+  status?: number;
+  url?: string;
+  redirected?: boolean;
+}
+
+/** A copy of a response, which takes over its body. Those from `fetch` cannot be changed. */
+export function restyle(original: Response, changes: Changes): Response {
+  const { status = original.status, headers = original.headers } = changes;
+  const { url = original.url, redirected = original.redirected } = changes;
+  // Servers send statuses that the constructor refuses.
+  const isAllowed = status >= 200 && status <= 599;
+  const init = { headers, status: isAllowed ? status : 500, statusText: original.statusText };
+
+  const dress = (copy: Response): Response =>
+    Object.defineProperties(copy, {
+      status: { value: status },
+      url: { value: url },
+      redirected: { value: redirected },
+      // This also keeps the original alive: Node cancels the body of one that is collected.
+      type: { get: () => original.type },
+      clone: { value: () => dress(Response.prototype.clone.call(copy)) },
+    });
+  return dress(new Response(changes.body ?? original.body, init));
+}

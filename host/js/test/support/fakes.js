@@ -1,0 +1,117 @@
+// The fake providers, and playing their runs through a `fetch`.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { inspect } from "node:util";
+import { createFetch } from "reprise-retry";
+
+/** The root of the project. */
+export const ROOT = fileURLToPath(new URL("../../../..", import.meta.url));
+/** A bot token whose secret the fakes look for in output. */
+export const TOKEN = "123:FAKESECRET";
+
+// It exits when this process does, and its standard input closes.
+const server = spawn(resolve(ROOT, process.env.REPRISE_FAKES ?? ".tools/bin/reprise-fakes"), {
+  stdio: ["pipe", "pipe", "inherit"],
+});
+const [controlUrl] = await once(createInterface(server.stdout), "line");
+for (const handle of [server, server.stdin, server.stdout]) handle.unref();
+
+/** Calls the control API. */
+export async function control(method, path, body) {
+  const response = await fetch(controlUrl + path, { method, body: JSON.stringify(body) });
+  const answer = await response.json();
+  if (!response.ok) throw new Error(`${method} ${path}: ${answer.error}`);
+  return answer;
+}
+
+/** Starts a server, and gives its run with a way to read its ledger and to have it scored. */
+export async function start(path, body) {
+  const run = await control("POST", path, body);
+  return {
+    ...run,
+    ledger: () => control("GET", `/runs/${run.id}`),
+    requests: async () => (await control("GET", `/runs/${run.id}`)).requests,
+    check: (outcomes) => control("POST", `/runs/${run.id}/check`, outcomes),
+  };
+}
+
+/** A server that gives these replies in turn. */
+export const script = (...replies) => start("/script", { replies });
+
+/** Fake Telegram, Discord, OpenAI and Anthropic. */
+export const world = (spec = {}) => start("/world", spec);
+
+/** A run's settings, and no others. */
+export function optionsOf({ provider, config, env }) {
+  return { provider: provider ?? undefined, config: config ?? undefined, env, isolated: true };
+}
+
+/** Makes one of a run's calls. */
+export function send(fetch, { url, method, headers, bodyBase64 }) {
+  const body = bodyBase64 ? Buffer.from(bodyBase64, "base64") : undefined;
+  return fetch(url, { method, headers, body });
+}
+
+/** Starts each of a run's calls at its time, and gives what `makeCall` made of each. */
+export async function schedule(run, makeCall) {
+  const started = performance.now();
+  const now = () => performance.now() - started;
+  const results = [];
+  for (const [index, call] of [...run.calls.entries()].sort(([, a], [, b]) => a.atMs - b.atMs)) {
+    while (call.atMs > now()) await sleep(call.atMs - now());
+    const startedMs = now();
+    results[index] = makeCall(call).then((result) => ({ ...result, startedMs, endedMs: now() }));
+  }
+  return Promise.all(results);
+}
+
+/** Plays a run through reprise, and has it scored. */
+export async function play(run, { isListening = true, client } = {}) {
+  const log = [];
+  const onEvent = isListening ? (event) => log.push(event) : undefined;
+  const fetch = createFetch({ ...optionsOf(run), onEvent });
+  const results = await schedule(run, (call) =>
+    send(fetch, call).then(describeResponse, (error) => {
+      log.push(error);
+      const { outcome, reason, attempts, waitMs } = error;
+      return { outcome, reason, attempts, waitMs };
+    }),
+  );
+  const output = inspect(log, { depth: null, maxArrayLength: null });
+  return { ...(await run.check({ results, output, client })), left: fetch.census().calls };
+}
+
+async function describeResponse(response) {
+  const headers = Object.fromEntries(response.headers);
+  const waitMs = headers["reprise-wait-ms"];
+  return {
+    outcome: headers["reprise-outcome"] ?? "ok",
+    reason: headers["reprise-reason"],
+    attempts: Number(headers["reprise-attempts"] ?? 1),
+    waitMs: waitMs && Number(waitMs),
+    status: response.status,
+    headers,
+    body: await readWhatComes(response),
+  };
+}
+
+/** A scripted body may break off, or stall for good. */
+async function readWhatComes({ body }) {
+  let text = "";
+  const keep = new WritableStream({
+    write(chunk) {
+      text += chunk;
+    },
+  });
+  const signal = AbortSignal.timeout(15_000);
+  await body
+    ?.pipeThrough(new TextDecoderStream())
+    .pipeTo(keep, { signal })
+    .catch(() => {});
+  return text;
+}

@@ -1,0 +1,61 @@
+// Servers, processes and folders that a test sets up for itself.
+
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { createFetch } from "reprise-retry";
+import { VirtualClock } from "reprise-retry/testing";
+import { ROOT } from "./fakes.js";
+
+/** Runs a program to its end. */
+export const run = promisify(execFile);
+
+/** A client with an engine of its own, that does not really wait. */
+export const quickFetch = (options) =>
+  createFetch({ env: {}, clock: new VirtualClock(), ...options });
+
+/** A client with an engine of its own, in real time. */
+export const realFetch = (options) => createFetch({ env: {}, isolated: true, ...options });
+
+/** The options of a POST of JSON. */
+export const post = (json, init) => ({
+  method: "POST",
+  headers: { "content-type": "application/json" },
+  body: JSON.stringify(json),
+  ...init,
+});
+
+/** The error with which a promise rejects. */
+export const failureOf = (promise) =>
+  promise.then(
+    () => Promise.reject(new Error("it succeeded")),
+    (error) => error,
+  );
+
+/** Listens on loopback until the test ends, and gives the URL. */
+export async function listen(t, server, scheme = "http") {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections?.());
+  return `${scheme}://127.0.0.1:${server.address().port}`;
+}
+
+/** As `listen`, for an HTTP handler. */
+export const serve = (t, handler) => listen(t, createServer(handler));
+
+/** Runs a module in a new process, and gives what it printed. */
+export async function runModule(source, { flags = [], cwd = ROOT, env } = {}) {
+  const args = [...flags, "--input-type=module", "--eval", source];
+  const options = { cwd, env: { PATH: process.env.PATH, ...env }, timeout: 60_000 };
+  return (await run(process.execPath, args, options)).stdout.trim();
+}
+
+/** A folder that is removed when the test ends. */
+export function scratch(t) {
+  const folder = mkdtempSync(join(tmpdir(), "reprise-js-"));
+  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
