@@ -22,8 +22,10 @@ from fakes import TOKEN, Fakes
 from reprise.httpx import AsyncRetryTransport, RetryTransport
 from table import print_table
 
-ROUNDS, TASKS, THREADS = 10, 60, 2
+ROUNDS, TASKS, THREADS = 10, 400, 2
 STUCK_SECONDS = 60
+# The idle connections that two clients may keep.
+POOLED = 40
 # Allocators settle during the first rounds, so growth is measured from the middle.
 MOST_GROWTH_MB = 10
 RETRY = {"minDelayMs": 1, "maxDelayMs": 4, "outageWaitMs": 200}
@@ -162,7 +164,7 @@ async def main(calls):
     print("\nOutcomes:", ", ".join(f"{n:,} {name}" for name, n in soak.outcomes.most_common()))
     middle, last = rows[ROUNDS // 2], rows[-1]
     assert last["Memory, MB"] - middle["Memory, MB"] <= MOST_GROWTH_MB, "memory grows"
-    assert last["Open files"] <= rows[0]["Open files"] + TASKS, "sockets leak"
+    assert last["Open files"] <= rows[0]["Open files"] + POOLED, "sockets leak"
     assert (last["Threads"], last["Tasks"], last["Timers"]) == (1 + THREADS, 1, 0), "work is left"
 
 

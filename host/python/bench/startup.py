@@ -18,18 +18,21 @@ OURS = (
 )
 
 
-def milliseconds(code, url, cache):
-    env = os.environ | {"XDG_CACHE_HOME": cache}
+def milliseconds(code, url, folder, cache="cache"):
+    # An installed package has its bytecode, which a checkout may not.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+    env["XDG_CACHE_HOME"] = f"{folder}/{cache}"
     started = time.perf_counter()
     subprocess.run([sys.executable, "-c", code, url], env=env, check=True)
     return (time.perf_counter() - started) * 1e3
 
 
 def main():
-    with Fakes() as fakes, tempfile.TemporaryDirectory() as cache:
+    with Fakes() as fakes, tempfile.TemporaryDirectory() as folder:
         url = fakes.start("/sink").url
-        cold = milliseconds(OURS, url, cache)
-        rounds = [[milliseconds(code, url, cache) for code in (BARE, OURS)] for _ in range(ROUNDS)]
+        milliseconds(OURS, url, folder)
+        cold = milliseconds(OURS, url, folder, cache="empty")
+        rounds = [[milliseconds(code, url, folder) for code in (BARE, OURS)] for _ in range(ROUNDS)]
     bare, warm = map(statistics.median, zip(*rounds, strict=True))
     times = {"bare httpx": bare, "reprise, cached": warm, "reprise, first run": cold}
     rows = [(name, f"{ms:.0f} ms", f"{ms - bare:+.0f} ms") for name, ms in times.items()]

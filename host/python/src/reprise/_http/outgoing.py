@@ -80,11 +80,13 @@ class Outgoing:
         if is_same_body and is_same_head and self._capped == self._timeouts:
             return original
 
+        # An inner transport may expect a body that was in memory to be readable without awaiting.
+        is_one_piece = self.body.complete and len(list(self.body)) <= 1
         request = self._library.Request(
             original.method,
             self._url,
             headers=self._headers,
-            stream=original.stream if is_same_body else self._upload,
+            stream=self._library.ByteStream(b"".join(self.body)) if is_one_piece else self._upload,
             extensions={**original.extensions, "timeout": self._capped},
         )
         if self.body.complete and "content-length" in request.headers:
