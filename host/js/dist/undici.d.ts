@@ -2,7 +2,8 @@
  * Keeping Node's `fetch` from overruling the policy.
  *
  * Left alone, it gives up on a response head after 300 s, and sends a request again by itself
- * after a 421. Its `dispatcher` option is the one place where either can be stopped.
+ * after a 421. Its `dispatcher` option is the one place where either can be stopped: a status on
+ * which `fetch` would act is masked there, and restored afterwards.
  */
 /** As much of undici's `Dispatcher` as `fetch` uses. */
 interface Dispatcher {
@@ -19,7 +20,7 @@ interface Handler {
 /** A dispatcher for one request, in front of the one that would have had it. */
 export declare class SingleDispatch implements Dispatcher {
     #private;
-    /** Puts one into `init`, if `send` is Node's own `fetch`. */
+    /** Puts one into `init`, if `send` is Node's own `fetch` and is to follow no redirect. */
     static install(send: unknown, init: RequestInit): SingleDispatch | undefined;
     private constructor();
     /** Tells `fetch` in which form undici's `MockAgent` wants the body. */

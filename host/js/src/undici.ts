@@ -2,10 +2,11 @@
  * Keeping Node's `fetch` from overruling the policy.
  *
  * Left alone, it gives up on a response head after 300 s, and sends a request again by itself
- * after a 421. Its `dispatcher` option is the one place where either can be stopped.
+ * after a 421. Its `dispatcher` option is the one place where either can be stopped: a status on
+ * which `fetch` would act is masked there, and restored afterwards.
  */
 
-import { isBrowser, node } from "./platform.js";
+import { node } from "./platform.js";
 import { restyle } from "./response.js";
 
 /** As much of undici's `Dispatcher` as `fetch` uses. */
@@ -20,28 +21,36 @@ interface Handler {
   onResponseStart?(controller: unknown, status: number, ...rest: unknown[]): unknown;
 }
 
-const MISDIRECTED = 421;
-/** A status on which `fetch` does not act. */
+/** The statuses on which `fetch` makes another request, and one on which it does not. */
+const ACTED_ON = new Set([301, 302, 303, 307, 308, 421]);
 const MASK = 400;
 
-const major = Number.parseInt(node?.versions.undici ?? "", 10);
+const [major = 0, minor = 0] = node?.versions.undici?.split(".").map(Number) ?? [];
+/**
+ * With redirects masked either mode would do, and `"error"` is faster: it does not tee the body in
+ * case of one. In older releases it lets the garbage collector detach the signal from the response.
+ */
+const REDIRECT = major > 7 || (major === 7 && minor >= 25) ? "error" : "manual";
 /** Where every copy of undici keeps the dispatcher that `setGlobalDispatcher` was given. */
 const GLOBAL = Symbol.for(`undici.globalDispatcher.${major >= 8 ? 2 : 1}`);
-const isUndici = !isBrowser && major > 0 && !node?.versions.bun && !node?.versions.deno;
-/** Another `fetch` may have a dispatcher of its own, such as a proxy, which ours would displace. */
-const builtIn = isUndici ? globalThis.fetch : undefined;
+/**
+ * Node's own `fetch`, known by its source. Any other may ignore a dispatcher, or have one of its
+ * own, such as a proxy, which ours would displace.
+ */
+const builtIn = String(globalThis.fetch).includes("internal/deps/undici") ? fetch : undefined;
 
 /** A dispatcher for one request, in front of the one that would have had it. */
 export class SingleDispatch implements Dispatcher {
   readonly #callers: Dispatcher | undefined;
-  #isMasked = false;
+  #masked: number | undefined;
 
-  /** Puts one into `init`, if `send` is Node's own `fetch`. */
+  /** Puts one into `init`, if `send` is Node's own `fetch` and is to follow no redirect. */
   static install(send: unknown, init: RequestInit): SingleDispatch | undefined {
-    if (send !== builtIn) return undefined;
+    if (send !== builtIn || init.redirect !== "manual") return undefined;
     const options = init as { dispatcher?: Dispatcher };
     const dispatch = new SingleDispatch(options.dispatcher);
     options.dispatcher = dispatch;
+    init.redirect = REDIRECT;
     return dispatch;
   }
 
@@ -70,12 +79,12 @@ export class SingleDispatch implements Dispatcher {
 
   /** The response with the status that the server gave it. */
   unmask(response: Response): Response {
-    return this.#isMasked ? restyle(response, { status: MISDIRECTED }) : response;
+    return this.#masked ? restyle(response, { status: this.#masked }) : response;
   }
 
   #mask(status: number): number {
-    this.#isMasked = status === MISDIRECTED;
-    return this.#isMasked ? MASK : status;
+    this.#masked = ACTED_ON.has(status) ? status : undefined;
+    return this.#masked ? MASK : status;
   }
 
   #inner(): Dispatcher {

@@ -104,3 +104,21 @@ it("a wait keeps the process alive, and an idle client does not", async () => {
     console.log((await fetch("${url}")).status, (await fetch("${url}")).status);`;
   assert.equal(await runModule(source), "200 429");
 });
+
+it("an attempt that times out is closed, even after garbage collection", async () => {
+  const source = `
+    import { createServer } from "node:http";
+    import { createFetch } from "reprise-retry";
+    const collecting = setInterval(gc, 100);
+    const server = createServer((_, response) =>
+      response.on("close", () => {
+        console.log("closed");
+        clearInterval(collecting);
+        server.close().closeAllConnections();
+      }),
+    ).listen(0, "127.0.0.1", () => {
+      const fetch = createFetch({ retry: { attempts: 1, attemptTimeoutMs: 2000 } });
+      fetch("http://127.0.0.1:" + server.address().port).catch(() => {});
+    });`;
+  assert.equal(await runModule(source, { flags: ["--expose-gc"] }), "closed");
+});
