@@ -10,7 +10,7 @@ import { createFetch } from "reprise-retry";
 import { printTable } from "./table.js";
 
 const CALLS = Number(process.argv[2]);
-const WORKERS = 64;
+const WORKERS = 128;
 const STAGES = 10;
 const STUCK_MS = 120_000;
 
@@ -67,7 +67,7 @@ async function work(end) {
 
 /** What is held at rest. Finalizers run between collections, and free more. */
 async function takeStock() {
-  for (let pass = 0; pass < 3; pass += 1) await sleep(50).then(globalThis.gc);
+  for (let pass = 0; pass < 8; pass += 1) await sleep(150).then(globalThis.gc);
   const { heapUsed, external } = process.memoryUsage();
   const count = (kind) => process.getActiveResourcesInfo().filter((each) => each === kind).length;
   const total = (key) => KINDS.reduce((sum, { fetch }) => sum + fetch.census()[key], 0);
@@ -86,6 +86,7 @@ const stocks = [];
 for (let stage = 1; stage <= STAGES; stage += 1) {
   await Promise.all(Array.from({ length: WORKERS }, () => work((CALLS * stage) / STAGES)));
   stocks.push(await takeStock());
+  console.error(JSON.stringify(stocks.at(-1)));
 }
 await server.terminate();
 printTable(Object.keys(stocks[0]), stocks.map(Object.values));

@@ -63,7 +63,7 @@ export async function schedule(run, makeCall) {
   const now = () => performance.now() - started;
   const results = [];
   for (const [index, call] of [...run.calls.entries()].sort(([, a], [, b]) => a.atMs - b.atMs)) {
-    while (call.atMs > now()) await sleep(call.atMs - now());
+    while (call.atMs > now()) await sleep(Math.max(call.atMs - now(), 1));
     const startedMs = now();
     results[index] = makeCall(call).then((result) => ({ ...result, startedMs, endedMs: now() }));
   }
