@@ -2,7 +2,9 @@
 //!
 //! The same fakes answer in virtual time, as a tower service, and over real sockets.
 
+pub mod composed;
 pub mod control;
+pub mod process;
 pub mod scenario;
 pub mod score;
 pub mod socket;

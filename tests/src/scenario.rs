@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
-use http::Request;
-use reprise_host::Body;
+use http::{Request, Response};
+use reprise_cli::report::Report;
+use reprise_host::{Body, Error};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
+use tower::Service;
 
 use crate::SECRET;
 use crate::score::{Target, Timed};
@@ -77,7 +80,7 @@ impl Scenario {
     /// Submits each call at its time through `call`, and waits for them all.
     pub async fn run<F>(&self, base: &str, mut call: impl FnMut(Request<Body>) -> F) -> Vec<Timed>
     where
-        F: Future<Output = reprise_cli::report::Report> + Send + 'static,
+        F: Future<Output = Report> + Send + 'static,
     {
         let started = Instant::now();
         let now = move || started.elapsed().as_secs_f64() * 1e3;
@@ -92,6 +95,14 @@ impl Scenario {
             }));
         }
         join_all(running).await.into_iter().map(|ended| ended.expect("no call panics")).collect()
+    }
+
+    /// Runs the calls through a tower service that the policy is in.
+    pub async fn run_through<S>(&self, base: &str, mut client: S) -> Vec<Timed>
+    where
+        S: Service<Request<Body>, Response = Response<Body>, Error = Error, Future: Send + 'static>,
+    {
+        self.run(base, |request| client.call(request).then(Report::of)).await
     }
 
     /// `each` calls to every one of `chats`, submitted at once, in `world`.
@@ -188,7 +199,7 @@ pub fn all(seed: u64) -> Vec<Scenario> {
     let limited = |limit| Spec { limit: Some(limit), ..plain.clone() };
     let window = |count, ms| Limit::Window { count, ms };
     let faults = |name, provider, kinds: &[Fault], may_lose| {
-        let faults = Faults { rate: 0.1, kinds: kinds.into(), script: Vec::new() };
+        let faults = Faults { rate: 0.1, kinds: kinds.into(), ..Faults::default() };
         let world = Spec { faults, refuse: Some([5_000, 6_000]), ..plain.clone() };
         let scenario = Scenario::burst(name, provider, &chats(1, 20), 10, world).spread(65);
         Scenario { target: Target { may_lose, ..Target::default() }, ..scenario }.headline()

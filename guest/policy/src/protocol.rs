@@ -105,34 +105,37 @@ named! {
     }
 }
 
-/// What an event reports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EventKind {
-    Retry,
-    Wait,
-    Fallback,
-    Outcome,
+named! {
+    /// What an event reports.
+    EventKind {
+        Retry = "retry",
+        Wait = "wait",
+        Fallback = "fallback",
+        Outcome = "outcome",
+    }
 }
 
-/// Where a delay came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DelaySource {
-    Backoff,
-    Body,
-    RetryAfterMs,
-    RetryAfter,
-    Message,
-    LimitReset,
-    EdgeBan,
+named! {
+    /// Where a delay came from.
+    DelaySource {
+        Backoff = "backoff",
+        Body = "body",
+        RetryAfterMs = "retry-after-ms",
+        RetryAfter = "retry-after",
+        Message = "message",
+        LimitReset = "limit-reset",
+        EdgeBan = "edge-ban",
+    }
 }
 
-/// Why a request may be sent again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ground {
-    Unprocessed,
-    Repeatable,
-    Deduplicated,
-    OnUnknown,
+named! {
+    /// Why a request may be sent again.
+    Ground {
+        Unprocessed = "unprocessed",
+        Repeatable = "repeatable",
+        Deduplicated = "deduplicated",
+        OnUnknown = "on-unknown",
+    }
 }
 
 /// One decision, for logs and metrics.

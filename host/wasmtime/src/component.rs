@@ -73,6 +73,8 @@ impl Compiled {
         let mut config = wasmtime_config();
         // The policy never suspends, and calls into it cost half as much without the machinery.
         config.concurrency_support(false);
+        // Its data is small enough to copy, which needs no file descriptor.
+        config.memory_init_cow(false);
         let engine = wasmtime::Engine::new(&config)?;
         let component = Component::new(&engine, bytes)?;
         Ok(Self(ReprisePre::new(Linker::new(&engine).instantiate_pre(&component)?)?))

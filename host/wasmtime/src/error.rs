@@ -1,9 +1,6 @@
 //! What can go wrong.
 
-use crate::{Conclusion, Outcome, Reason};
-
-/// Any error from a transport or a body.
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+use crate::{BoxError, Conclusion, Outcome, Reason};
 
 /// A call that ended with no response. Neither it nor its causes hold the URL.
 #[derive(Debug, thiserror::Error)]

@@ -23,7 +23,6 @@
 //! A call takes its place in line when it is made, and dropping its future cancels it.
 //! Every decision goes to `tracing`, under the target `reprise`.
 
-mod body;
 mod builder;
 mod call;
 mod client;
@@ -42,15 +41,15 @@ mod settings;
 #[cfg(feature = "wasi")]
 mod wasi;
 
-pub use body::Body;
 pub use builder::Builder;
 pub use call::{Journal, Resume, Timeouts};
 pub use client::Client;
 pub use component::{Instance, wasmtime_config, wit};
-pub use error::{BoxError, Error, SetupError};
+pub use error::{Error, SetupError};
 pub use failure::TransportError;
 pub use layer::Retry;
 pub use policy::Policy;
+pub use reprise_bodies::{Body, BoxError};
 #[cfg(feature = "reqwest")]
 pub use reqwest::ReqwestMiddleware;
 #[cfg(feature = "wasi")]

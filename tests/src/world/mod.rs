@@ -61,6 +61,8 @@ pub struct Spec {
 pub struct Faults {
     /// One for each of the first requests.
     pub script: Vec<Option<Fault>>,
+    /// One for the first request that carries each of these texts.
+    pub once: HashMap<String, Fault>,
     /// The share of later requests that get one.
     pub rate: f64,
     /// Which they get.
@@ -238,7 +240,7 @@ impl State {
             _ => &model::Models,
         };
         let (chat, text) = api.address(&seen);
-        let fault = self.draw_fault(seen.at_ms);
+        let fault = self.spec.faults.once.remove(&text).or_else(|| self.draw_fault(seen.at_ms));
         let processed = matches!(fault, None | Some(Fault::ResetAfter | Fault::BadGatewayAfter))
             .then(|| {
                 self.refuse(&chat).unwrap_or_else(|| {
@@ -277,7 +279,7 @@ impl State {
     }
 
     fn draw_fault(&mut self, now: f64) -> Option<Fault> {
-        let Faults { script, rate, kinds } = &self.spec.faults;
+        let Faults { script, rate, kinds, .. } = &self.spec.faults;
         if is_within(self.spec.outage, now) {
             return Some(Fault::Unavailable);
         }

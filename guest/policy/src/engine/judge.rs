@@ -4,6 +4,7 @@ use super::Shared;
 use super::call::{Call, Phase};
 use super::conclude::End;
 use super::intake::{Intake, Known};
+use crate::hint::Hint;
 use crate::provider::{self, Kind, Response, Verdict};
 use crate::traffic::{Haste, Landing, Reading, Sign};
 use crate::wire::{Body, Headers};
@@ -182,9 +183,13 @@ impl Call {
         if verdict.vetoed {
             return Err(exhausted(reason));
         }
-        if let Some(hint) =
-            hint.filter(|hint| hint.wait > settings.max_wait || now + hint.wait >= last_start)
-        {
+        // An edge ban's length is a guess, and it is more likely an hour.
+        let is_too_long = |hint: &Hint| {
+            hint.source == DelaySource::EdgeBan
+                || hint.wait > settings.max_wait
+                || now + hint.wait >= last_start
+        };
+        if let Some(hint) = hint.filter(is_too_long) {
             return Err(End { source: Some(hint.source), ..End::deferred(reason, hint.wait) });
         }
         if self.sdk_retries {

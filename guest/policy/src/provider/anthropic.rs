@@ -64,7 +64,12 @@ impl Vendor for Anthropic {
             };
             let reset =
                 response.headers.get(reset).and_then(hint::instant).map(|reset| reset - now);
-            Reading::per_minute(unit, response.number(limit), remaining, reset)
+            // The reset is in whole seconds too.
+            let rounding = if now == response.now { SECOND } else { 2.0 * SECOND };
+            Some(Reading {
+                rounding,
+                ..Reading::per_minute(unit, response.number(limit), remaining, reset)?
+            })
         };
         METERS.iter().filter_map(read).collect()
     }

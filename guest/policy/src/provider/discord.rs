@@ -35,6 +35,11 @@ impl Rules for Discord {
         head.is_at("discord.com") || head.is_at("discordapp.com")
     }
 
+    /// No other API calls its credential a `Bot`.
+    fn resembles(&self, head: &Head) -> bool {
+        head.path.starts_with("/api/") && head.headers.says("authorization", "Bot ")
+    }
+
     fn operation(&self, head: &Head) -> Operation {
         let segments = resource(head);
         let token = match segments.as_slice() {

@@ -70,11 +70,6 @@ impl Traffic {
     ) -> (Admission, Seats) {
         let unseated = |admission| (admission, Seats::default());
         let wait = |until, reason| unseated(Admission::Wait { until, reason });
-        if let Some(refusal) =
-            self.scopes.get(path.account).and_then(|account| account.strikes.as_ref()?.resting(now))
-        {
-            return unseated(Admission::Rested(refusal.clone()));
-        }
         let hold_on = |key| self.scopes.get(key).map(|scope| scope.hold).unwrap_or_default();
         let hold = match path.regime.haste {
             Haste::None => hold_on(lane).later(hold_on(path.pool)).later(hold_on(path.origin)),
@@ -87,15 +82,21 @@ impl Traffic {
         if plea.not_before > now {
             return wait(plea.not_before, None);
         }
-        if path.regime.haste != Haste::None {
+        let is_hasty = path.regime.haste != Haste::None;
+        if !is_hasty && !self.order.is_first(&ticket.place) {
+            return wait(f64::INFINITY, Some(Reason::InLine));
+        }
+        if let Some(refusal) =
+            self.scopes.get(path.account).and_then(|account| account.strikes.as_ref()?.resting(now))
+        {
+            return unseated(Admission::Rested(refusal.clone()));
+        }
+        if is_hasty {
             return if hold.until > now {
                 wait(hold.until, Some(hold.reason))
             } else {
                 unseated(Admission::Go)
             };
-        }
-        if !self.order.is_first(&ticket.place) {
-            return wait(f64::INFINITY, Some(Reason::InLine));
         }
         [path.origin, lane]
             .into_iter()
@@ -224,7 +225,7 @@ impl Traffic {
         lane.spent.output += path.cost.output;
         let lane_attempt = lane.depart(is_paced, now);
 
-        let spent = lane.spent;
+        let (spent, was_blind) = (lane.spent, lane.quotas.is_empty());
         ticket.flight = Some(Flight {
             sent_at: now,
             lane: lane_key,
@@ -232,6 +233,7 @@ impl Traffic {
             lane_attempt,
             spent,
             started_alone,
+            was_blind,
             met_limit: false,
         });
     }

@@ -105,7 +105,8 @@ impl Traffic {
             self.hold(path.origin, until, Reason::Banned, now);
         }
         if let Some(reach) = landing.throttled {
-            self.slow_down(reach, ticket.place.seq, path, &flight, now);
+            let hint = landing.hold.map(|(_, wait, _)| wait);
+            self.slow_down(reach, hint, ticket.place.seq, path, &flight, now);
         }
         self.track_health(landing.sign, ticket.place.seq, path, &flight, now);
         match landing.unauthorized {
@@ -153,7 +154,15 @@ impl Traffic {
         self.teach_hold(key, now);
     }
 
-    fn slow_down(&mut self, reach: Reach, call: u64, path: &Path, flight: &Flight, now: Millis) {
+    fn slow_down(
+        &mut self,
+        reach: Reach,
+        hint: Option<Millis>,
+        call: u64,
+        path: &Path,
+        flight: &Flight,
+        now: Millis,
+    ) {
         let refusal =
             Refusal { sent_at: flight.sent_at, source: call, crowded: false, declared: None };
         if reach == Reach::Lane {
@@ -161,8 +170,9 @@ impl Traffic {
             lane.ramp.cool();
             lane.quotas.iter_mut().for_each(|quota| quota.refund(&path.cost));
             if let Some(published) = path.regime.published {
-                lane.pace.keep_to(published, now);
-            } else if !flight.met_limit {
+                lane.pace.keep_to(published, hint, now);
+            } else if !(flight.was_blind && flight.met_limit) {
+                // Either no header explains the refusal, or keeping to the headers did not prevent it.
                 let crowded = lane.in_flight > 1 || !lane.queue.is_empty();
                 let declared = lane.quotas.iter().find_map(Quota::declared_rate);
                 lane.pace.find_from(Refusal { crowded, declared, ..refusal }, now);

@@ -82,6 +82,8 @@ struct Flight {
     /// All that the lane had sent, up to and with this attempt.
     spent: Cost,
     started_alone: bool,
+    /// Whether it went before any of the lane's limits was known.
+    was_blind: bool,
     /// Whether the response's headers showed a limit that it did not fit into.
     met_limit: bool,
 }

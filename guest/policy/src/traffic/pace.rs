@@ -11,6 +11,7 @@ const SLOWEST: f64 = 0.2;
 const LOWEST_GUESS: f64 = 4.0;
 /// What each paced call adds to the rate: a share of it each second.
 const SEARCHING_GAIN: f64 = 0.8;
+const RECOVERING_GAIN: f64 = 0.15;
 const SETTLED_GAIN: f64 = 0.03;
 /// With no refusal for this long, the limit has probably risen.
 const SETTLED_FOR: Millis = 15.0 * SECOND;
@@ -37,6 +38,8 @@ struct Spacing {
     slack: Millis,
     /// Zero for a published rate.
     gain: f64,
+    /// The rate that headers claim, which there is no point in passing.
+    declared: f64,
     cut_at: Millis,
     sent_since_cut: f64,
     /// What the last cut was worked out from. Refusals still on their way refine it.
@@ -46,9 +49,7 @@ struct Spacing {
 #[derive(Clone, Copy)]
 enum Evidence {
     /// The first refusal: all that is known is the burst that got through.
-    Burst {
-        ceiling: f64,
-    },
+    Burst,
     Span {
         accepted: f64,
         seconds: f64,
@@ -84,9 +85,14 @@ impl Pace {
         let Some(spacing) = &mut self.spacing else { return };
         // Only a rate that is being used up is tested by not being refused.
         if now - spacing.next_at < spacing.interval().max(LATENESS) && spacing.gain > 0.0 {
-            let gain =
-                if now - spacing.cut_at > SETTLED_FOR { SEARCHING_GAIN } else { spacing.gain };
-            spacing.rate += gain.min(spacing.rate / 5.0);
+            let gain = match spacing.evidence {
+                _ if now - spacing.cut_at > SETTLED_FOR => SEARCHING_GAIN,
+                Evidence::Span { refused_at_rate, .. } if spacing.rate < 0.8 * refused_at_rate => {
+                    RECOVERING_GAIN
+                }
+                _ => spacing.gain,
+            };
+            spacing.rate = (spacing.rate + gain.min(spacing.rate / 5.0)).min(spacing.declared);
         }
         spacing.next_at = spacing.next_at.max(now - spacing.slack) + spacing.interval();
         spacing.sent_since_cut += 1.0;
@@ -98,7 +104,7 @@ impl Pace {
     }
 
     /// Keeps to a published rate, or to less if that too is refused straight away.
-    pub fn keep_to(&mut self, published: Published, now: Millis) {
+    pub fn keep_to(&mut self, published: Published, hint: Option<Millis>, now: Millis) {
         let rate = match &self.spacing {
             Some(spacing) if spacing.sent_since_cut <= 3.0 && now < spacing.next_at => {
                 (0.8 * spacing.rate).max(SLOWEST)
@@ -107,7 +113,8 @@ impl Pace {
             _ => MARGIN * SECOND / published.interval,
         };
         let slack = ((published.burst - 1.0) * published.interval).max(LATENESS);
-        self.spacing = Some(Spacing { slack, gain: 0.0, ..Spacing::new(rate, now) });
+        let next_at = now + hint.unwrap_or(f64::INFINITY).min(SECOND / rate);
+        self.spacing = Some(Spacing { next_at, slack, gain: 0.0, ..Spacing::new(rate, now) });
     }
 
     /// Takes a rate that another engine found, unless one is in force.
@@ -139,20 +146,19 @@ impl Pace {
             None if refusal.crowded || is_repeated => {
                 // Headers that flatter are usually right about the rate, and wrong about the burst.
                 let gain = if refusal.declared.is_some() { SETTLED_GAIN } else { SEARCHING_GAIN };
-                let evidence =
-                    Evidence::Burst { ceiling: refusal.declared.unwrap_or(f64::INFINITY) };
-                self.spacing.insert(Spacing { gain, evidence, ..Spacing::new(LOWEST_GUESS, now) })
+
+                self.spacing.insert(Spacing { gain, ..Spacing::new(LOWEST_GUESS, now) })
             }
             None => return,
         };
         let rate = match spacing.evidence {
-            Evidence::Burst { ceiling } if ceiling.is_finite() => ceiling,
-            Evidence::Burst { .. } => self.recent.max(LOWEST_GUESS),
+            Evidence::Burst => refusal.declared.unwrap_or(self.recent.max(LOWEST_GUESS)),
             Evidence::Span { accepted, seconds, refused_at_rate } => {
                 (accepted / seconds).max(0.5 * refused_at_rate).min(0.9 * refused_at_rate)
             }
         };
-        spacing.rate = rate.max(SLOWEST);
+        spacing.declared = refusal.declared.unwrap_or(f64::INFINITY);
+        spacing.rate = rate.max(SLOWEST).min(spacing.declared);
         spacing.next_at = spacing.cut_at + spacing.interval();
     }
 
@@ -176,9 +182,10 @@ impl Spacing {
             next_at: now + SECOND / rate,
             slack: LATENESS,
             gain: SETTLED_GAIN,
+            declared: f64::INFINITY,
             cut_at: now,
             sent_since_cut: 0.0,
-            evidence: Evidence::Burst { ceiling: rate },
+            evidence: Evidence::Burst,
         }
     }
 

@@ -206,9 +206,10 @@ struct Mark {
     remaining: f64,
 }
 
-/// The stated limit is per minute, and the real bucket can be far smaller.
+/// The least that the bucket holds. The stated limit is per minute, and it can be far less.
 fn capacity(reading: &Reading, rate: f64) -> f64 {
-    (reading.remaining + rate * reading.reset)
+    let missing = rate * (reading.reset - reading.rounding);
+    (reading.remaining + missing)
         .min(reading.limit.unwrap_or(f64::INFINITY))
         .max(reading.remaining + 1.0)
 }
@@ -273,17 +274,15 @@ impl Refilling {
         self.advance(now);
         let is_same_limit = (rate / self.rate - 1.0).abs() < 0.05;
         let bound = capacity(reading, rate);
-        self.capacity = if is_same_limit {
-            self.capacity.min(bound).max(reading.remaining + 1.0)
-        } else {
-            bound
-        };
+        self.capacity = if is_same_limit { self.capacity.max(bound) } else { bound };
         self.rate = rate;
         self.calibrate(unit, newest);
 
         let since = (unit.of(&sample.spent_now) - newest.spent) * self.scale(unit, now);
         let observed =
             (newest.remaining + rate * (now - newest.sent_at) - since).min(self.capacity);
+        // Requests that find the bucket empty are refused, and leave no debt.
+        let observed = observed.max(0.0);
         let trust = match self.latest.replace(newest) {
             None => 1.0,
             Some(_) if sample.alone || observed < self.stored => 1.0,

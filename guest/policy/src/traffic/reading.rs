@@ -35,6 +35,8 @@ pub struct Reading {
     pub remaining: f64,
     /// The time until the limit is whole again.
     pub reset: Millis,
+    /// By how much `reset` may overstate it.
+    pub rounding: Millis,
     /// Units a millisecond, for a limit that refills steadily and not all at once.
     pub refill: Option<f64>,
     /// The provider's own name for the limit.
@@ -49,6 +51,7 @@ impl Reading {
             limit,
             remaining,
             reset: reset.max(0.0),
+            rounding: 0.0,
             refill: None,
             bucket: None,
         }
@@ -74,6 +77,7 @@ impl Reading {
             limit: Some(limit),
             remaining,
             reset,
+            rounding: 0.0,
             refill: Some(refill),
             bucket: None,
         })

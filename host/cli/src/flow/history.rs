@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
-use reprise_host::Resume;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -43,14 +42,21 @@ pub enum Record {
     },
 }
 
+/// The first attempt at a step whose result was never learnt.
+pub struct Doubt {
+    pub hash: u64,
+    pub at: u64,
+    pub nonce: Option<String>,
+}
+
 /// How far a flow has come.
 #[derive(Default)]
 pub struct History {
     /// The hash of each finished step, in order.
     pub finished: Vec<u64>,
     pub kept: Kept,
-    /// Set if the next step may have taken effect: its hash then, and its first such attempt.
-    pub doubt: Option<(u64, Resume)>,
+    /// Set if the next step may have taken effect.
+    pub doubt: Option<Doubt>,
     /// Until when each scope is held.
     pub holds: HashMap<u64, u64>,
 }
@@ -65,7 +71,7 @@ impl History {
         }
         match record {
             Record::Intent { hash, at, nonce, .. } => {
-                _ = self.doubt.get_or_insert((hash, Resume { sent_at: at as f64, nonce }))
+                _ = self.doubt.get_or_insert(Doubt { hash, at, nonce })
             }
             Record::Clear { .. } => self.doubt = None,
             Record::Done { step, hash, values, .. } => {

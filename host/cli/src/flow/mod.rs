@@ -1,7 +1,7 @@
 //! `reprise flow`.
 
 mod history;
-pub mod journal;
+mod journal;
 mod runner;
 mod steps;
 mod template;
@@ -14,7 +14,7 @@ use clap::Args;
 use reprise_host::Outcome;
 use serde_json::json;
 
-use self::history::{History, Record};
+use self::history::{Doubt, History, Record};
 use self::journal::Journal;
 use self::runner::{Runner, Stop};
 use self::steps::{Plan, Step, Steps};
@@ -69,7 +69,7 @@ impl Flow {
             journal.write_durably(&record)?;
             history.apply(record)?;
         }
-        if let Some((hash, _)) = history.doubt {
+        if let Some(Doubt { hash, .. }) = history.doubt {
             let number = history.finished.len() + 1;
             let step = next.with_context(|| {
                 format!("step {number} may have taken effect, and is gone from the steps file")

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 use http_body_util::Limited;
 use reprise_host::wit::{Fact, Ground};
-use reprise_host::{Body, Client, Lesson, Outcome, Reason, Retry};
+use reprise_host::{Body, Client, Lesson, Outcome, Reason, Resume, Retry};
 use serde_json::value::RawValue;
 use tower::Service;
 
-use super::history::{History, Record, Values};
+use super::history::{Doubt, History, Record, Values};
 use super::journal::Journal;
 use super::steps::{Plan, Step};
 use super::template::point;
@@ -132,8 +132,8 @@ impl Runner {
                 nonce: nonce.map(Into::into),
             })
         }));
-        if let Some((_, resume)) = self.history.doubt.take() {
-            request.extensions_mut().insert(resume);
+        if let Some(Doubt { at, nonce, .. }) = self.history.doubt.take() {
+            request.extensions_mut().insert(Resume { sent_at: at as f64, nonce });
         }
         self.current.store(number, Relaxed);
 

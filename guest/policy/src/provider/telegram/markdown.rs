@@ -176,8 +176,9 @@ impl Reader {
             self.remember("[");
             return Some(rest);
         }
-        let inside = text.strip_prefix("](")?;
+        let closed = text.strip_prefix(']')?;
         let start = self.forget("[")?;
+        let inside = closed.strip_prefix('(')?;
         let (written, _) = self.split_unescaped(ahead(inside), ")")?;
         let target = self.dialect.unescape(written, ')');
         // In `table[i](x)` there is no link.

@@ -1,6 +1,7 @@
 //! A request, kept so that it can be edited and sent more than once.
 
 use std::future::poll_fn;
+use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -8,17 +9,19 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderMap, Request, Uri};
 use http_body::{Body as _, Frame};
-use reprise_bodies::Held;
 
-use crate::wit::{Attempt, Part};
-use crate::{Body, BoxError};
+use crate::{Body, BoxError, Held};
 
 /// What is taken from a body that is ready at once, before the policy has been asked.
 const TAKEN_UNASKED: u32 = 64 << 10;
 
+/// A request, and as much of its body as has come.
 pub struct Outgoing {
+    /// All but the body.
     pub head: Parts,
+    /// The body so far.
     pub held: Held,
+    /// Whether that is all of it.
     pub is_complete: bool,
     /// Kept even when it has no more to give: a guest's last write fails if its reader has gone.
     source: Body,
@@ -29,6 +32,7 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    /// Takes what the body has ready.
     pub fn new(request: Request<Body>) -> Self {
         let (head, source) = request.into_parts();
         let held = Held::new(head.headers.get(CONTENT_TYPE).map_or(b"", |value| value.as_bytes()));
@@ -65,24 +69,31 @@ impl Outgoing {
         Poll::Ready(())
     }
 
-    pub fn parts(&mut self, max_bytes: u32) -> Vec<Part> {
-        let parts = self.held.parts(max_bytes).into_iter();
-        parts.map(|part| Part { offset: part.offset, size: part.size, text: part.text }).collect()
+    /// The absolute URL.
+    pub fn url(&self) -> String {
+        let uri = &self.head.uri;
+        let authority = uri.authority().map_or("", |authority| authority.as_str());
+        let rest = uri.path_and_query().map_or("", |rest| rest.as_str());
+        [uri.scheme_str().unwrap_or_default(), "://", authority, rest].concat()
     }
 
-    pub fn edit(&mut self, attempt: Attempt) -> Result<(), http::Error> {
-        for name in attempt.drop_headers {
+    /// Makes an attempt's edits, for good.
+    pub fn edit(
+        &mut self,
+        query: Option<String>,
+        drop_headers: &[String],
+        splices: impl ExactSizeIterator<Item = (Range<u32>, String)>,
+    ) -> Result<(), http::Error> {
+        for name in drop_headers {
             self.head.headers.remove(name);
         }
-        if let Some(query) = attempt.query {
+        if let Some(query) = query {
             let mut uri = self.head.uri.clone().into_parts();
             uri.path_and_query = Some(format!("{}?{query}", self.head.uri.path()).try_into()?);
             self.head.uri = Uri::from_parts(uri)?;
         }
-        if !attempt.splices.is_empty() {
-            self.held.splice(
-                attempt.splices.into_iter().map(|splice| (splice.start..splice.end, splice.text)),
-            );
+        if splices.len() > 0 {
+            self.held.splice(splices);
             if let Some(length) = self.head.headers.get_mut(CONTENT_LENGTH) {
                 *length = self.held.size().into();
             }

@@ -1,20 +1,16 @@
 //! One call: doing what the policy says, until it says that the call is over.
 
-mod incoming;
-mod outgoing;
-
 use std::fmt;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response};
+use reprise_bodies::{Incoming, Outgoing, Rest, header_lines, header_map, worded};
 use tokio::time::{Instant, timeout_at};
 
-use self::incoming::Incoming;
-use self::outgoing::Outgoing;
 use crate::engine::{Handle, Trapped};
-use crate::wit::{Attempt, Step};
+use crate::wit::{Attempt, Flow, Part, Step};
 use crate::{
     Body, BoxError, Conclusion, Error, Failure, Outcome, Policy, Reason, TransportError, failure,
 };
@@ -100,7 +96,8 @@ impl Call {
     pub fn open(policy: Policy, request: Request<Body>) -> Self {
         let outgoing = Outgoing::new(request);
         let Outgoing { head, held, is_complete, .. } = &outgoing;
-        let (method, url, headers) = (head.method.as_str(), url(&head.uri), lines(&head.headers));
+        let (method, url, headers) =
+            (head.method.as_str(), outgoing.url(), header_lines(&head.headers));
         let (glimpse, size) = (held.glimpse(), held.size());
         let resume = head.extensions.get::<Resume>();
         let opened = policy.engine.open(|guest, store, id, now| {
@@ -192,7 +189,10 @@ impl Call {
                     })?;
                 }
                 Step::Read(max_bytes) => {
-                    let parts = self.outgoing.parts(max_bytes);
+                    let parts = self.outgoing.held.parts(max_bytes).into_iter();
+                    let parts: Vec<_> = parts
+                        .map(|part| Part { offset: part.offset, size: part.size, text: part.text })
+                        .collect();
                     engine.report(handle, |guest, store, id, _| {
                         guest.call_supply(store, id, &parts)
                     })?;
@@ -213,8 +213,16 @@ impl Call {
                 }
                 Step::Inspect(how) => {
                     if let Ok(incoming) = &mut last {
-                        let (text, flow) =
-                            incoming.inspect(how.max_bytes, engine.instant(how.until)).await;
+                        let read =
+                            timeout_at(engine.instant(how.until), incoming.inspect(how.max_bytes))
+                                .await;
+                        let (text, rest) = read.unwrap_or((String::new(), Rest::Cut));
+                        let flow = match rest {
+                            Rest::Open => Flow::Open,
+                            Rest::Ended => Flow::Ended,
+                            Rest::Broken => Flow::Broken,
+                            Rest::Cut => Flow::Cut,
+                        };
                         engine.report(handle, |guest, store, id, _| {
                             guest.call_inspect(store, id, &text, flow)
                         })?;
@@ -245,7 +253,9 @@ impl Call {
             .unwrap_or(Duration::MAX);
         let deadline = Instant::now() + own.min(Duration::from_millis(attempt.timeout_ms.into()));
         self.attempts += 1;
-        let result = match self.outgoing.edit(attempt) {
+        let splices =
+            attempt.splices.into_iter().map(|splice| (splice.start..splice.end, splice.text));
+        let result = match self.outgoing.edit(attempt.query, &attempt.drop_headers, splices) {
             Ok(()) => timeout_at(deadline, transport.send(self.outgoing.request(), deadline))
                 .await
                 .unwrap_or_else(|_| {
@@ -260,7 +270,8 @@ impl Call {
         }
         match &result {
             Ok(response) => {
-                let (status, headers) = (response.status().as_u16(), lines(response.headers()));
+                let (status, headers) =
+                    (response.status().as_u16(), header_lines(response.headers()));
                 if self.policy.is_listening() {
                     engine.report(handle, |guest, store, id, now| {
                         guest.call_observe(store, id, now, status, &headers)
@@ -301,12 +312,7 @@ fn answer(
     last: Result<Response<Body>, BoxError>,
 ) -> Result<Response<Body>, Error> {
     let mut response = match (end.reply.take(), last) {
-        (Some(reply), _) => {
-            let mut response = Response::new(reply.body.into());
-            *response.status_mut() =
-                StatusCode::from_u16(reply.status).unwrap_or(StatusCode::BAD_GATEWAY);
-            response
-        }
+        (Some(reply), _) => worded(reply.status, reply.body),
         (None, Ok(response)) => response,
         (None, Err(cause)) => return Err(Error { end: Box::new(end), cause }),
     };
@@ -320,28 +326,6 @@ fn answer(
 impl Conclusion {
     /// The headers that report this conclusion.
     pub fn header_map(&self) -> HeaderMap {
-        let parse = |(name, value): &(String, String)| {
-            Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
-        };
-        self.headers.iter().filter_map(parse).collect()
+        header_map(&self.headers)
     }
-}
-
-fn url(uri: &http::Uri) -> String {
-    let (scheme, authority) = (
-        uri.scheme_str().unwrap_or_default(),
-        uri.authority().map_or("", |authority| authority.as_str()),
-    );
-    [scheme, "://", authority, uri.path_and_query().map_or("", |rest| rest.as_str())].concat()
-}
-
-fn lines(headers: &HeaderMap) -> String {
-    let mut lines = Vec::with_capacity(512);
-    for (name, value) in headers {
-        [name.as_ref(), &b": "[..], value.as_bytes(), b"\n"]
-            .iter()
-            .for_each(|piece| lines.extend_from_slice(piece));
-    }
-    String::from_utf8(lines)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }

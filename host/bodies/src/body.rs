@@ -47,8 +47,7 @@ impl Body {
     }
 
     /// The bytes, if they are all here.
-    #[cfg(feature = "reqwest")]
-    pub(crate) fn to_bytes(&self) -> Option<Bytes> {
+    pub fn to_bytes(&self) -> Option<Bytes> {
         let chunks = self.held.iter().map(|item| item.as_ref().ok()?.data_ref().cloned());
         let mut chunks = chunks.collect::<Option<Vec<_>>>().filter(|_| self.rest.is_none())?;
         if chunks.len() == 1 { chunks.pop() } else { Some(chunks.concat().into()) }

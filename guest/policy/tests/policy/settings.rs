@@ -1,0 +1,178 @@
+//! Config files, variables and options.
+
+use reprise_policy::{Content, Document, Sources, Unresolved, Value, resolve};
+
+/// The overrides as `provider.key=value`, or the error. The first file is the config.
+fn load(variable: &str, files: &[(&str, &str)]) -> Result<Vec<String>, String> {
+    let mut sources =
+        Sources { variables: vec![(variable.into(), files[0].0.into())], ..Sources::default() };
+    loop {
+        match resolve(&sources) {
+            Ok(settings) => {
+                return Ok(settings
+                    .overrides
+                    .iter()
+                    .map(|set| format!("{}.{}={:?}", set.provider.name(), set.key, set.value))
+                    .collect());
+            }
+            Err(Unresolved::Invalid(message)) => return Err(message),
+            Err(Unresolved::NeedFile(file)) => {
+                let real_folder = file.path.rsplit_once('/').unwrap().0.into();
+                let found = files.iter().find(|(path, _)| *path == file.path);
+                let content = found.map_or(Content::Missing, |&(path, text)| {
+                    Content::Found(Document {
+                        text: text.into(),
+                        real_path: path.into(),
+                        real_folder,
+                    })
+                });
+                sources.files.push((file.path, content));
+            }
+        }
+    }
+}
+
+fn own(text: &str) -> Result<Vec<String>, String> {
+    load("REPRISE_CONFIG", &[("/c/own", text)])
+}
+
+fn block(members: &str) -> String {
+    format!("{{channels: {{slack: {{retry: {{{members}}}}}}}}}")
+}
+
+#[test]
+fn a_file_as_people_save_it_means_the_same() {
+    let texts = [
+        block("attempts: 5"),
+        format!("\u{feff}{}\r\n", block("\r\n'attempts': 5, // five\r\n")),
+        format!("/* note */ {}", block("attempts: 2, \"attempts\": 0x5,")),
+        r#"{"big": 1e999, "id": 123456789012345678901234567890, "channels": {"irc": {"retry": 1}, "slack": {"retry": {"attempts": 5.0}}}}"#.into(),
+    ];
+    for text in texts {
+        assert_eq!(own(&text).unwrap(), ["slack.attempts=Number(5.0)"], "{text}");
+    }
+    for empty in ["", " \n", "// nothing yet", "{}"] {
+        assert_eq!(own(empty), Ok(vec![]));
+    }
+}
+
+#[test]
+fn a_mistake_names_the_file_the_key_and_what_is_allowed() {
+    let cases = [
+        (block("attempts: 0"), "channels.slack.retry.attempts must be a whole number, 1 or more"),
+        (block("attempts: '3'"), "channels.slack.retry.attempts must be a whole number, 1 or more"),
+        (block("jitter: 10"), "channels.slack.retry.jitter must be a number from 0 to 1"),
+        (
+            block("minDelayMs: -1"),
+            "channels.slack.retry.minDelayMs must be a number of milliseconds, 0 or more",
+        ),
+        (
+            block("maxWaitMs: NaN"),
+            "channels.slack.retry.maxWaitMs must be a number of milliseconds, 0 or more, or null for no cap",
+        ),
+        (
+            block("onUnknown: 'SECRET'"),
+            r#"channels.slack.retry.onUnknown must be "report" or "resend""#,
+        ),
+        (
+            "{channels: {slack: {retry: 3}}}".into(),
+            "channels.slack.retry must be an object, such as { attempts: 3 }",
+        ),
+        (
+            "{providers: {slack: {retry: {}}}}".into(),
+            "the retry block under slack belongs at channels.slack.retry",
+        ),
+        (
+            "{channels: {Slack: {retry: {}}}}".into(),
+            "the retry block under Slack belongs at channels.slack.retry",
+        ),
+        ("['SECRET']".into(), "must hold one object, in braces"),
+        (
+            "{token: 'SECRET' 'SECRET'}".into(),
+            "is not valid JSON5 at line 1, column 18: expected comma",
+        ),
+    ];
+    for (text, message) in cases {
+        assert_eq!(own(&text).unwrap_err(), format!("/c/own: {message}"));
+    }
+    assert_eq!(
+        load(
+            "OPENCLAW_CONFIG_PATH",
+            &[("/c/openclaw", "{retry: {}, providers: {x: {retry: {}}}}")]
+        ),
+        Ok(vec![])
+    );
+}
+
+#[test]
+fn a_config_may_be_4_mib_and_128_levels_deep() {
+    let nested = |depth: usize| format!("{{a:{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    assert_eq!(own(&nested(128)), Ok(vec![]));
+    for depth in [129, 1_000_000] {
+        assert_eq!(own(&nested(depth)).unwrap_err(), "/c/own: is nested more than 128 levels deep");
+    }
+    let padded = |size: usize| format!("{{}}{}", " ".repeat(size - 2));
+    assert_eq!(own(&padded(4 << 20)), Ok(vec![]));
+    assert_eq!(own(&padded((4 << 20) + 1)).unwrap_err(), "/c/own: is larger than 4 MiB");
+}
+
+#[test]
+fn includes_merge_in_order_and_siblings_win() {
+    let files = [
+        (
+            "/c/own",
+            "{agents: {$include: 'not-on-the-way'}, channels: {slack: {retry: {jitter: 0, $include: ['./a', 'sub/b']}}}}",
+        ),
+        ("/c/a", "{attempts: 1, jitter: 1, minDelayMs: 1}"),
+        ("/c/sub/b", "{$include: 'c', jitter: 1}"),
+        ("/c/sub/c", "{attempts: 2}"),
+    ];
+    assert_eq!(
+        load("OPENCLAW_CONFIG_PATH", &files).unwrap(),
+        ["slack.attempts=Number(2.0)", "slack.jitter=Number(0.0)", "slack.minDelayMs=Number(1.0)"]
+    );
+}
+
+#[test]
+fn includes_are_confined_and_bounded() {
+    let chain = |length: usize| {
+        let texts: Vec<_> = (0..=length)
+            .map(|at| {
+                (
+                    format!("/c/{at}"),
+                    if at < length { format!("{{$include: '{}'}}", at + 1) } else { "{}".into() },
+                )
+            })
+            .collect();
+        load(
+            "REPRISE_CONFIG",
+            &texts.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect::<Vec<_>>(),
+        )
+    };
+    assert_eq!(chain(10), Ok(vec![]));
+    assert!(chain(11).unwrap_err().contains("more than 10 files deep"));
+    assert!(
+        load("REPRISE_CONFIG", &[("/c/own", "{$include: '/copy/x'}"), ("/copy/x", "{}")])
+            .unwrap_err()
+            .contains("outside the config's folder")
+    );
+    assert_eq!(own("{$include: 'absent'}").unwrap_err(), "/c/absent: no such file");
+}
+
+#[test]
+fn the_sdk_cap_is_seconds_or_a_word_for_none() {
+    let cap = |text: &str| {
+        let variables = vec![("OPENCLAW_SDK_RETRY_MAX_WAIT_SECONDS".into(), text.into())];
+        resolve(&Sources { variables, ..Sources::default() })
+            .ok()
+            .map(|settings| settings.overrides.into_iter().map(|set| set.value).collect::<Vec<_>>())
+    };
+    assert_eq!(cap(" 1.001 "), Some(vec![Value::Number(1_001.0); 3]));
+    for off in ["0", "0.0", "FALSE", "Off", " none", "disabled"] {
+        assert_eq!(cap(off), Some(vec![Value::Null; 3]), "{off}");
+    }
+    assert_eq!(cap(" "), Some(vec![]));
+    for junk in ["-1", "5s", "true", "inf", "NaN"] {
+        assert_eq!(cap(junk), None, "{junk}");
+    }
+}

@@ -1,0 +1,65 @@
+# Run scripts/setup once, then `source scripts/env` to put just on the PATH.
+
+mod js 'host/js'
+mod python 'host/python'
+
+export PATH := justfile_directory() / ".tools/bin:" + env("PATH")
+
+[private]
+default:
+    @just --list
+
+# Every check, as CI runs them
+check: fresh lint test
+
+# Rebuild the committed components, and what derives from them
+components: && js::build
+    scripts/components
+
+# Fail if a committed component differs from its source
+fresh:
+    scripts/components --check
+
+# Formatters, linters and type checkers
+lint: && js::lint python::lint
+    cargo fmt --all --check
+    cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+    cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
+    cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- --deny warnings
+
+# Format all code
+fmt: && js::fmt python::fmt
+    cargo fmt --all
+    cargo fmt --manifest-path tests/fuzz/Cargo.toml
+
+# The tests of every language
+test: test-rust (binaries "debug") js::test python::test
+
+# The Rust tests. Most of them wait, so they run on more threads than there are cores
+test-rust *filter:
+    cargo test --locked {{ filter }} -- --test-threads 4
+
+# Put the fakes and the command where the JS and Python tests look for them
+[private]
+binaries profile:
+    cargo build --locked --all-targets {{ if profile == "release" { "--release" } else { "" } }}
+    install target/{{ profile }}/reprise target/{{ profile }}/reprise-fakes .tools/bin/
+
+# Every benchmark, and the chart. It takes about a quarter of an hour
+bench: (binaries "release") && js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead (bench-rust "chart")
+    rm -f target/bench/scenarios.jsonl
+    just bench-rust delivery overhead hook policy scale proxy start flow
+
+# Some of the Rust benchmarks, by name
+bench-rust *names:
+    cargo bench --locked --bench bench -- {{ names }}
+
+# A million mixed calls through each host
+soak: (binaries "release") (bench-rust "soak") js::soak python::soak
+
+# Fuzz one parser: hints, markup, splices, config or journal. It needs a C++ compiler
+fuzz target seconds="600":
+    command -v cargo-fuzz || cargo install --locked --root .tools cargo-fuzz
+    mkdir -p target/fuzz/corpus/{{ target }}
+    cargo fuzz run --sanitizer none --debug-assertions --fuzz-dir tests/fuzz --target-dir target/fuzz {{ target }} \
+        target/fuzz/corpus/{{ target }} -- -dict=tests/fuzz/words.dict -timeout=10 -max_total_time={{ seconds }}

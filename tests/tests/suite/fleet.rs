@@ -1,0 +1,111 @@
+//! Proxies that share what they learn through a real Valkey server.
+
+use std::net::SocketAddr;
+
+use futures_util::future::join_all;
+use reprise_host::Client;
+use reprise_tests::process::{Daemon, Proxy, eventually, free_address, send_plain, signal};
+use reprise_tests::socket::Server;
+use reprise_tests::world::World;
+use reprise_tests::{SECRET, scenario};
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::proxy::{metrics, watched};
+use crate::support::{delivered, flood, send_message, world};
+
+async fn member(upstream: &str, valkey: SocketAddr, provider: &str) -> Proxy {
+    watched(upstream, &["--provider", provider, "--redis", &format!("redis://{valkey}")]).await
+}
+
+async fn ask(valkey: SocketAddr, command: &str) -> String {
+    let mut stream = tokio::net::TcpStream::connect(valkey).await.unwrap();
+    stream.write_all(format!("{command}\r\nQUIT\r\n").as_bytes()).await.unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).await.unwrap();
+    answer
+}
+
+async fn subscribed(valkey: SocketAddr, count: usize) {
+    eventually("all have subscribed", async || {
+        ask(valkey, "PUBSUB NUMSUB reprise:1").await.contains(&format!("\n:{count}\r"))
+    })
+    .await;
+}
+
+async fn has_learnt(proxy: &Proxy) -> bool {
+    !metrics(proxy).await.contains("reprise_scopes 0")
+}
+
+async fn send(proxy: &Proxy, chat: i64, text: &str) -> (String, u32) {
+    let report = send_plain(&Client::new(), send_message(&proxy.url, chat, text)).await;
+    (report.outcome, report.attempts.unwrap())
+}
+
+#[tokio::test]
+async fn a_flood_wait_holds_that_chat_and_no_other_in_every_proxy() {
+    let (valkey, (server, world)) =
+        (Daemon::valkey(free_address()).await, world(json!({ "refusals": [flood("1", 900)] })));
+    let (first, second) = tokio::join!(
+        member(&server.url, valkey.address, "telegram"),
+        member(&server.url, valkey.address, "telegram")
+    );
+    subscribed(valkey.address, 2).await;
+    assert_eq!(send(&first, 1, "met").await, ("deferred".into(), 1));
+
+    // One that starts later reads the hold from storage.
+    let third = member(&server.url, valkey.address, "telegram").await;
+    for proxy in [&second, &third] {
+        eventually("it hears of the hold", async || has_learnt(proxy).await).await;
+        assert_eq!(send(proxy, 1, "held").await, ("deferred".into(), 0));
+        assert_eq!(send(proxy, 2, "free").await, ("ok".into(), 1));
+    }
+    assert_eq!(delivered(&world), ["free", "free"]);
+    assert!(!ask(valkey.address, "KEYS *").await.contains(SECRET));
+    assert!(ask(valkey.address, "INFO keyspace").await.contains("keys=1,expires=1"));
+}
+
+#[tokio::test]
+async fn calls_go_on_while_the_server_is_stopped_or_dead_and_it_is_found_again() {
+    let (mut valkey, (server, world)) = (
+        Daemon::valkey(free_address()).await,
+        world(json!({ "refusals": [flood("8", 1), flood("9", 900)] })),
+    );
+    let proxy = member(&server.url, valkey.address, "telegram").await;
+    subscribed(valkey.address, 1).await;
+    let warnings =
+        || proxy.log().iter().filter(|line| line.contains("Redis is out of reach")).count();
+
+    signal(&valkey.child, "STOP").await;
+    assert_eq!(send(&proxy, 8, "stopped").await, ("ok".into(), 2));
+    valkey.child.kill().await.unwrap();
+    eventually("it warns", async || warnings() == 1).await;
+    for chat in 1..4 {
+        assert_eq!(send(&proxy, chat, "dead").await, ("ok".into(), 1));
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    }
+
+    let valkey = Daemon::valkey(valkey.address).await;
+    subscribed(valkey.address, 1).await;
+    assert_eq!(send(&proxy, 9, "back").await, ("deferred".into(), 1));
+    eventually("the hold is shared", async || {
+        ask(valkey.address, "DBSIZE").await.starts_with(":1")
+    })
+    .await;
+    assert_eq!((delivered(&world).len(), warnings()), (4, 1));
+}
+
+#[tokio::test]
+async fn four_proxies_share_the_model_burst() {
+    let (valkey, scenario) =
+        (Daemon::valkey(free_address()).await, scenario::named("model-burst", 1).unwrap());
+    let world = World::new(scenario.world.clone());
+    let server = Server::world(&world);
+    let proxies = join_all((0..4).map(|_| member(&server.url, valkey.address, "openai"))).await;
+    subscribed(valkey.address, 4).await;
+    let results = Proxy::play(&proxies, &scenario).await;
+    let verdict = scenario.judge(&world.ledger(), &results);
+    println!("{}", verdict.score.summary);
+    assert_eq!((verdict.problems, verdict.score.delivered), (vec![], 300));
+    assert!(verdict.score.throttled <= 80, "{}", verdict.score.summary);
+}

@@ -1,0 +1,15 @@
+//! The integration tests, in one binary, since each links wasmtime.
+
+mod cases;
+mod cli;
+mod fleet;
+mod flow;
+mod guests;
+mod host;
+mod many;
+mod middleware;
+mod proxy;
+mod scenarios;
+mod simulation;
+mod support;
+mod transport;
