@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import multiprocessing
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -165,6 +166,25 @@ def test_cancellation_propagates_and_frees_the_line_and_the_pool(fakes, reply, o
     asyncio.run(scenario())
     assert next(event for event in events if event.kind == "outcome").outcome == outcome
     assert policy.census().calls == 0
+
+
+def test_a_keyboard_interrupt_ends_a_blocking_wait(fakes):
+    policy, url = reprise.Policy(isolated=True), f"{fakes.script(FLOOD).url}/bot{TOKEN}/sendMessage"
+
+    def interrupt():
+        asyncio.run(until(lambda: policy.census().waiting))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    # A process that was started in the background ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, interrupt).start()
+    try:
+        client = httpx.Client(transport=RetryTransport(policy=policy))
+        with client, pytest.raises(KeyboardInterrupt) as raised:
+            client.post(url, json=message("never"))
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    assert (raised.value.outcome, policy.census().calls) == ("exhausted", 0)
 
 
 def test_a_waiting_call_holds_no_connection(fakes):

@@ -33,14 +33,14 @@ def with_bot(run, act, **options):
 @pytest.mark.parametrize("fault", LOST_REPLIES)
 def test_a_telegram_send_whose_reply_is_lost_is_not_posted_twice(fakes, fault):
     run = fakes.world(fault)
-    with pytest.raises(telegram.error.NetworkError, match=r"(?i)reprise: outcome unknown"):
+    with pytest.raises(telegram.error.NetworkError, match=r"^reprise: outcome unknown"):
         with_bot(run, lambda bot: bot.send_message(1, "once"))
     assert (run.texts, len(run.requests)) == (["once"], 1)
 
 
 def test_a_telegram_send_that_outlasts_the_read_timeout_is_unknown(fakes):
     run = fakes.script({"fault": "stall"})
-    with pytest.raises(telegram.error.NetworkError, match=r"(?i)reprise: outcome unknown"):
+    with pytest.raises(telegram.error.NetworkError, match=r"^reprise: outcome unknown"):
         with_bot(run, lambda bot: bot.send_message(1, "once"), read_timeout=0.5)
     assert len(run.requests) == 1
 
@@ -51,6 +51,16 @@ def test_a_telegram_flood_wait_may_outlast_the_read_timeout(fakes):
     assert with_bot(run, lambda bot: bot.send_message(1, "late"), read_timeout=1.5).text == "late"
     first, second = run.requests
     assert second["atMs"] - first["atMs"] >= 2000
+
+
+@pytest.mark.filterwarnings("ignore:.*retry_after")
+def test_a_long_telegram_flood_wait_is_raised_whole_and_holds_the_chat(fakes):
+    flood = {"ok": False, "error_code": 429, "parameters": {"retry_after": 3600}}
+    run = fakes.world(refusals=[{"status": 429, "json": flood}])
+    for _ in range(2):
+        with pytest.raises(telegram.error.RetryAfter, match=r"Retry in 3(600|5\d\d) seconds"):
+            with_bot(run, lambda bot: bot.send_message(1, "later"))
+    assert len(run.requests) == 1
 
 
 def test_broken_markup_arrives_as_plain_text(fakes):
