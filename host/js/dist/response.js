@@ -1,3 +1,5 @@
+/** Browsers give these an empty body, and yet refuse to construct them with one. */
+const BODILESS = new Set([204, 205, 304]);
 /** A copy of a response, which takes over its body. Those from `fetch` cannot be changed. */
 export function restyle(original, changes) {
     const { status = original.status, headers = original.headers } = changes;
@@ -13,5 +15,6 @@ export function restyle(original, changes) {
         type: { get: () => original.type },
         clone: { value: () => dress(Response.prototype.clone.call(copy)) },
     });
-    return dress(new Response(changes.body ?? original.body, init));
+    const body = BODILESS.has(status) ? null : (changes.body ?? original.body);
+    return dress(new Response(body, init));
 }

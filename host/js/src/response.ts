@@ -7,6 +7,9 @@ export interface Changes {
   redirected?: boolean;
 }
 
+/** Browsers give these an empty body, and yet refuse to construct them with one. */
+const BODILESS = new Set([204, 205, 304]);
+
 /** A copy of a response, which takes over its body. Those from `fetch` cannot be changed. */
 export function restyle(original: Response, changes: Changes): Response {
   const { status = original.status, headers = original.headers } = changes;
@@ -24,5 +27,6 @@ export function restyle(original: Response, changes: Changes): Response {
       type: { get: () => original.type },
       clone: { value: () => dress(Response.prototype.clone.call(copy)) },
     });
-  return dress(new Response(changes.body ?? original.body, init));
+  const body = BODILESS.has(status) ? null : (changes.body ?? original.body);
+  return dress(new Response(body, init));
 }

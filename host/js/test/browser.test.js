@@ -64,8 +64,8 @@ it("in Chromium", async (t) => {
   });
 
   await t.test("a hint is sat out", async () => {
-    const run = await script({ status: 429, headers: { "retry-after": "1" } }, { status: 200 });
-    assert.equal((await call({}, run.url)).status, 200);
+    const run = await script({ status: 429, headers: { "retry-after": "1" } }, { status: 204 });
+    assert.equal((await call({}, run.url)).status, 204);
     const [first, second] = await run.requests();
     assert.ok(second.atMs - first.atMs >= 1000);
   });

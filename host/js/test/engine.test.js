@@ -147,3 +147,15 @@ it("two workers never share a nonce", async () => {
   await Promise.all([runModule(source), runModule(source)]);
   assert.equal(new Set((await run.requests()).map(({ fields }) => fields.nonce)).size, 10);
 });
+
+it("10,000 calls can wait, and one abort ends them all", async () => {
+  const fetch = quickFetch({ fetch: () => new Promise(() => {}) });
+  const controller = new AbortController();
+  const init = post({ chat_id: 1, text: "hello" }, { signal: controller.signal });
+  const say = () => fetch(`http://localhost/bot${TOKEN}/sendMessage`, init);
+  const calls = Array.from({ length: 1 + 10_000 }, () => say().catch(({ name }) => name));
+  assert.equal(fetch.census().waiting, 10_000);
+  controller.abort();
+  assert.deepEqual(new Set(await Promise.all(calls)), new Set(["AbortError"]));
+  assert.equal(fetch.census().calls, 0);
+});
