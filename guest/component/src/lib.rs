@@ -1,5 +1,7 @@
 //! Exports the policy through `wit/policy.wit`. It decides nothing, and imports nothing.
 
+#[cfg(target_arch = "wasm32")]
+mod heap;
 mod mirror;
 
 use std::cell::RefCell;

@@ -244,8 +244,13 @@ impl Call {
         transport: &mut impl Transport,
     ) -> Result<Result<Response<Body>, BoxError>, Interruption> {
         let extensions = &self.outgoing.head.extensions;
-        if let Some(Journal(record)) = extensions.get() {
-            record(attempt.nonce.as_deref()).map_err(|error| Interruption::Caller(error.into()))?;
+        if let Some(Err(error)) =
+            extensions.get().map(|Journal(record)| record(attempt.nonce.as_deref()))
+        {
+            self.policy.engine.report(handle, |guest, store, id, _| {
+                guest.call_fail(store, id, Failure::Unsent)
+            })?;
+            return Err(Interruption::Caller(error.into()));
         }
         let own = extensions
             .get::<Timeouts>()

@@ -380,6 +380,8 @@ async fn a_journal_that_cannot_be_written_stops_the_flow_before_the_next_send() 
             .filter(|line| line.contains("intent") && line.ends_with('\n'))
             .count();
         assert_eq!(requests(&world), intents);
+        // A step whose intent was not recorded was not sent, and is in no doubt.
+        assert_eq!(ended.code, Some(if ended.err.contains("it took effect") { 5 } else { 3 }));
     }
     assert_eq!(flow.run(&["--provider", "discord"]).await.code, Some(0));
     assert_eq!(delivered(&world), (0..30).map(|text| text.to_string()).collect::<Vec<_>>());

@@ -4,7 +4,7 @@ use super::Shared;
 use super::conclude::End;
 use super::intake::Intake;
 use super::judge::Inspected;
-use crate::provider::{self, Effect, Operation, Rules, Verdict};
+use crate::provider::{self, Effect, Kind, Operation, Rules, Verdict};
 use crate::settings::{Mode, Retry};
 use crate::traffic::{Admission, Plea, Ticket};
 use crate::wire::Head;
@@ -145,6 +145,9 @@ impl Call {
             (Some(done @ Step::Done(_)), _) => return done,
             // The driver never heard of this attempt.
             (Some(Step::Send(_)), _) => self.attempts = self.attempts.saturating_sub(1),
+            (_, &Phase::Failed(failure))
+                if !self.redirected
+                    && provider::judge_failure(failure).kind == Kind::Unprocessed => {}
             (_, Phase::Sent | Phase::Failed(_) | Phase::Inspecting(_) | Phase::Judged(_)) => {
                 self.doubt()
             }

@@ -108,12 +108,17 @@ pub fn remove(fields: &[Field], doomed: impl Fn(&Field) -> bool) -> Vec<Splice> 
     splices
 }
 
-/// `text` with `splices` made.
-pub fn apply(text: &str, mut splices: Vec<Splice>) -> String {
+/// Splices that do not overlap, in the order of their places.
+pub fn in_order(mut splices: Vec<Splice>) -> Vec<Splice> {
     splices.sort_unstable_by_key(|splice| (splice.start, splice.end));
+    splices
+}
+
+/// `text` with `splices` made.
+pub fn apply(text: &str, splices: Vec<Splice>) -> String {
     let mut edited = String::with_capacity(text.len());
     let mut next = 0;
-    for splice in splices {
+    for splice in in_order(splices) {
         edited.push_str(text.get(next..splice.start as usize).unwrap_or_default());
         edited.push_str(&splice.text);
         next = splice.end as usize;

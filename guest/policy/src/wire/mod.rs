@@ -6,7 +6,7 @@ mod head;
 mod json;
 
 pub use body::{Body, Encoding};
-pub use field::{Field, Syntax, apply, remove, splice};
+pub use field::{Field, Syntax, apply, in_order, remove, splice};
 pub use head::{Head, Headers};
 pub use json::{Json, quote};
 

@@ -2,7 +2,7 @@
 
 use super::{html, markdown};
 use crate::Splice;
-use crate::wire::{Body, Field, Json, Syntax, apply, remove};
+use crate::wire::{Body, Field, Json, Syntax, apply, in_order, remove};
 
 /// Fields that hold objects with parse modes of their own.
 const CONTAINERS: [&str; 9] = [
@@ -35,8 +35,8 @@ pub fn plain_text(query: &str, body: &Body) -> Option<PlainText> {
         return None;
     }
     let mut rewriter = Rewriter { links_dropped: false };
-    let [in_query, mut splices] = rewriter.fields([&Field::parse_form(query), &body.fields], "", 0);
-    splices.sort_unstable_by_key(|splice| splice.start);
+    let [in_query, splices] = rewriter.fields([&Field::parse_form(query), &body.fields], "", 0);
+    let splices = in_order(splices);
     let query = (!in_query.is_empty()).then(|| apply(query, in_query));
     (query.is_some() || !splices.is_empty()).then_some(PlainText {
         query,
