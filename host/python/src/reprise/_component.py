@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,8 +17,8 @@ from . import _abi
 
 _INTERFACE = "reprise:retry/policy@0.1.0"
 
-#: Held while compiling, instantiating, or converting variants, which wasmtime does through a
-#: global. A fork waits for it, so that no child inherits such work half done.
+#: Held while wasmtime may use state of the whole process: to compile, to make, bind or free an
+#: instance, and to convert variants. A fork waits for it, so that no child inherits a held lock.
 SETUP = threading.RLock()
 
 if sys.platform != "win32":
@@ -39,13 +39,19 @@ class Instance:
             self._instance = Linker(engine).instantiate(self._store, component)
             self._interface = component.get_export_index(_INTERFACE)
 
+    def __del__(self, setup: AbstractContextManager[object] = SETUP) -> None:
+        with setup:
+            if store := getattr(self, "_store", None):
+                store.close()
+
     def function(self, name: str) -> Callable[..., Any]:
         """An export that takes and gives wasmtime's own Python values."""
         return partial(self._export(name), self._store)
 
     def flat_function(self, name: str) -> Callable[..., Any]:
         """An export with flat parameters, called as `_abi.bind` describes."""
-        return _abi.bind(self._export(name), self._store)
+        with SETUP:
+            return _abi.bind(self._export(name), self._store)
 
     def _export(self, name: str) -> Func:
         index = self._instance.get_export_index(self._store, name, self._interface)
