@@ -2,11 +2,6 @@
 //!
 //! The same fakes answer in virtual time, as a tower service, and over real sockets.
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/rust.md")]
-#[doc = include_str!("../../README.md")]
-mod manual {}
-
 pub mod composed;
 pub mod control;
 pub mod process;

@@ -76,12 +76,12 @@ pub fn duration(text: &str) -> Option<Millis> {
             "ms" | "millisecond" | "milliseconds" => 1.0,
             "s" | "sec" | "secs" | "second" | "seconds" => SECOND,
             "m" | "min" | "mins" | "minute" | "minutes" => MINUTE,
-            "h" | "hour" | "hours" => 60.0 * MINUTE,
+            "h" | "hr" | "hrs" | "hour" | "hours" => 60.0 * MINUTE,
             "d" | "day" | "days" => DAY,
             _ => return total.or(Some(amount * SECOND)),
         };
         total = Some(total.unwrap_or(0.0) + amount * unit);
-        rest = tail.trim_start();
+        rest = tail.trim_start_matches([',', ' ']).trim_start_matches("and ");
     }
 }
 
@@ -141,6 +141,8 @@ mod tests {
             ("Please try again in 7m12s", Some(432_000.0)),
             ("Please retry in 45.5s", Some(45_500.0)),
             ("Try again in 2 minutes", Some(120_000.0)),
+            ("Try again in 1 hr, 2 minutes and 30 seconds", Some(3_750_000.0)),
+            ("Try again in 2s, 5 of 5 used", Some(2_000.0)),
             ("Too Many Requests: retry after 7", Some(7_000.0)),
             ("Please retry after 7. Thanks", Some(7_000.0)),
             ("Please try again in a while", None),

@@ -9,8 +9,8 @@ use crate::settings::{Mode, Retry};
 use crate::traffic::{Admission, Plea, Ticket};
 use crate::wire::Head;
 use crate::{
-    Attempt, CallId, DAY, Event, EventKind, Failure, Ground, MINUTE, Millis, Outcome, Provider,
-    Reason, SECOND, Step,
+    Attempt, CallId, DAY, Event, EventKind, Failure, Flow, Ground, MINUTE, Millis, Outcome,
+    Provider, Reason, SECOND, Step,
 };
 
 const PRIORITY_HEADER: &str = "reprise-priority";
@@ -141,6 +141,9 @@ impl Call {
     }
 
     pub fn cancel(&mut self, shared: &mut Shared) -> Step {
+        // A hint holds the other calls, whether or not this one stays to hear it all.
+        self.inspect("", Flow::Cut);
+        self.judge_response(shared);
         match (self.untold.take(), &self.phase) {
             (Some(done @ Step::Done(_)), _) => return done,
             // The driver never heard of this attempt.

@@ -41,6 +41,7 @@ impl Call {
 
     pub fn end(&mut self, shared: &mut Shared, mut end: End) -> Step {
         shared.traffic.leave(&mut self.ticket, &self.operation.path, shared.now);
+        let asked = end.wait.unwrap_or(0.0);
         if end.outcome != Outcome::Ok
             && self.doubt_since.is_some()
             && self.operation.effect != Effect::None
@@ -69,6 +70,11 @@ impl Call {
             reply = end.reply.take().or_else(|| self.word(&end, &mut set));
             if reply.is_some() {
                 set("content-type", "application/json");
+                // Our reply takes the place of the one that had the hint.
+                let owed = asked.max(shared.traffic.owed(&self.operation.path, shared.now));
+                if end.outcome == Outcome::Unknown && owed > 0.0 {
+                    set("retry-after", &whole((owed / SECOND).ceil()));
+                }
             }
             if self.stops_sdk(&end, reply.is_some()) {
                 set("x-should-retry", "false");

@@ -16,6 +16,8 @@ const FIRST_GRANT: u32 = 64 << 10;
 const FIRST_PREVIEW: Millis = 25.0;
 /// A rough figure for English and for code. Limit headers correct it.
 const BYTES_PER_TOKEN: f64 = 4.0;
+/// The same for a prompt with a picture or two.
+const MEDIA_TOKENS: f64 = 2_000.0;
 
 /// How much of the body has been read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -154,7 +156,9 @@ impl Call {
         if self.operation.needs_body && self.intake.known == Known::Nothing {
             return Some(Intake::READ);
         }
-        self.operation.path.cost.input = f64::from(self.intake.expected_size()) / BYTES_PER_TOKEN;
+        let tokens = f64::from(self.intake.expected_size()) / BYTES_PER_TOKEN;
+        self.operation.path.cost.input =
+            if self.operation.has_media { MEDIA_TOKENS } else { tokens };
         shared.traffic.trim_memory(&self.ticket, self.intake.size);
         shared.traffic.settle(&mut self.ticket, &self.operation.path);
         self.phase = Phase::Queued;

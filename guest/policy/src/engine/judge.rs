@@ -43,7 +43,11 @@ impl Call {
             Response { status, headers: &Headers::parse(lines), body: "", flow: Flow::Cut, now };
         let limits = rules.limits(&response);
         shared.traffic.read_limits(&mut self.ticket, &self.operation.path, &limits, now);
+        let verdict = provider::judge(rules, &self.operation, &response, &limits);
         if rules.inspects(&self.operation, &response) {
+            if verdict.hint.is_some() || verdict.reason == Reason::Throttled {
+                shared.traffic.expect_hold(&mut self.ticket);
+            }
             let until = (now + INSPECTED_TIME).min(self.deadline());
             let (headers, body) = (lines.into(), String::new());
             self.phase = Phase::Inspecting(Inspected {
@@ -55,7 +59,6 @@ impl Call {
                 until,
             });
         } else {
-            let verdict = provider::judge(rules, &self.operation, &response, &limits);
             self.land(shared, verdict, None);
         }
     }
@@ -121,10 +124,10 @@ impl Call {
 
     /// Tells the other calls what the attempt came to.
     fn land(&mut self, shared: &mut Shared, verdict: Verdict, unauthorized: Option<Reply>) {
+        let never_left = self.status.is_none() && verdict.kind == Kind::Unprocessed;
         let sign = match verdict.reason {
-            Reason::Dns | Reason::Connect | Reason::Handshake | Reason::Unsent | Reason::Reset => {
-                Sign::Unreachable
-            }
+            _ if never_left => Sign::Unreachable,
+            Reason::Reset => Sign::Unreachable,
             Reason::Timeout | Reason::Unavailable | Reason::ServerError | Reason::StreamError => {
                 Sign::Failing
             }
@@ -139,6 +142,7 @@ impl Call {
             hold: verdict.hint.map(|hint| (verdict.reach, hint.wait, held_for)),
             unauthorized,
             offence: verdict.offence,
+            never_left: never_left && !self.redirected,
         };
         shared.traffic.land(&mut self.ticket, &self.operation.path, landing, shared.now);
         self.phase = Phase::Judged(verdict);
@@ -174,7 +178,8 @@ impl Call {
         let Verdict { reason, hint, .. } = verdict;
         let now = shared.now;
         let (mut settings, mut last_start) = (self.settings, self.deadline());
-        if self.operation.path.regime.haste == Haste::Interaction {
+        let is_interaction = self.operation.path.regime.haste == Haste::Interaction;
+        if is_interaction {
             (settings.min_delay, settings.max_delay) = (INTERACTION_DELAY, INTERACTION_DELAY);
             last_start = last_start.min(self.entered + INTERACTION_LAST_START);
         }
@@ -206,7 +211,7 @@ impl Call {
             None => backoff::unhinted(&settings, self.attempts, &mut shared.rng),
         };
         let ground = self.ground(now + delay).ok_or(exhausted(reason))?;
-        if hint.is_none() || reason != Reason::Throttled {
+        if !is_interaction && (hint.is_none() || reason != Reason::Throttled) {
             let covered_in = shared.traffic.pay_for_retry(&self.operation.path, now);
             delay = delay.max(covered_in.ok_or(exhausted(Reason::Budget))?.ceil());
         }

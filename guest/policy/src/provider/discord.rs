@@ -1,7 +1,7 @@
 //! Discord's REST API.
 
 use super::{Effect, Kind, Operation, Response, Rules, Verdict, baseline, credential};
-use crate::hint::Hint;
+use crate::hint::{self, Hint};
 use crate::key::Key;
 use crate::traffic::{Bucket, Haste, Pool, Reach, Reading, Regime, Slope};
 use crate::wire::{
@@ -22,6 +22,9 @@ const CALLBACK: Regime = Regime { haste: Haste::Interaction, ..Regime::PLAIN };
 
 /// How long an edge ban that names no time is taken to last.
 const EDGE_BAN: Millis = MINUTE;
+
+/// How the token of an interaction begins: `interaction`, in base64.
+const INTERACTION_TOKEN: &str = "aW50ZXJhY3Rpb2";
 
 const UNKNOWN_WEBHOOK: &str = "10015";
 const INDEX_NOT_READY: &str = "110000";
@@ -50,6 +53,13 @@ impl Rules for Discord {
             Operation::by_verb(head, token.unwrap_or_else(|| credential(head)), &REGIME);
         let account = operation.path.account;
         let line = |names: &[&str]| Some(names.iter().fold(account, Key::child));
+
+        // A webhook has no global limit of its own, but its bot's or its address's. A follow-up has none.
+        if let ["webhooks", _, token, ..] = segments.as_slice()
+            && !token.starts_with(INTERACTION_TOKEN)
+        {
+            operation.path.pool = operation.path.origin.join(credential(head));
+        }
 
         let is_post = head.is(&["POST"]);
         match segments.as_slice() {
@@ -188,7 +198,13 @@ impl Rules for Discord {
     fn limits(&self, response: &Response) -> Vec<Reading> {
         let reading = || {
             let remaining = response.number("x-ratelimit-remaining")?;
-            let reset = response.number("x-ratelimit-reset-after")? * SECOND;
+            let reset = match response.number("x-ratelimit-reset-after") {
+                Some(seconds) => seconds * SECOND,
+                None => {
+                    response.number("x-ratelimit-reset")? * SECOND
+                        - hint::server_time(response.headers, response.now)
+                }
+            };
             let bucket =
                 response.headers.get("x-ratelimit-bucket").map(|id| Key::default().child(id));
             Some(Reading {
@@ -210,7 +226,7 @@ impl Rules for Discord {
     }
 }
 
-/// The path's segments after `/api/v10`.
+/// The path's segments after `/api/v10`, or after whatever a gateway has made of that.
 fn resource<'a>(head: &Head<'a>) -> Vec<&'a str> {
     let decode = |segment| match segment {
         "%40me" => "@me",
@@ -218,9 +234,9 @@ fn resource<'a>(head: &Head<'a>) -> Vec<&'a str> {
         other => other,
     };
     let mut segments: Vec<_> = head.segments().map(decode).collect();
-    let after_api =
-        segments.iter().take(3).position(|&segment| segment == "api").map_or(0, |at| at + 1);
     let is_version = |segment: &&str| segment.strip_prefix('v').is_some_and(is_digits);
+    let api = segments.iter().position(|segment| *segment == "api" || is_version(segment));
+    let after_api = api.map_or(0, |at| at + 1);
     segments.drain(..after_api + usize::from(segments.get(after_api).is_some_and(is_version)));
     segments
 }

@@ -144,6 +144,8 @@ pub struct Operation {
     pub keyed: bool,
     /// Whether the URL names the model, so that the body need not.
     pub names_model: bool,
+    /// Whether the body is large with images or sound, which cost few tokens for their size.
+    pub has_media: bool,
     /// How long the server may rightly sit on the request.
     pub long_poll: Millis,
     /// The query string, where it is part of the request's parameters.
@@ -170,6 +172,7 @@ impl Operation {
             wants_nonce: false,
             keyed: false,
             names_model: false,
+            has_media: false,
             long_poll: 0.0,
             query: String::new(),
         }
@@ -189,6 +192,8 @@ fn credential(head: &Head) -> Key {
     ];
     const PARAMETERS: [&str; 5] = ["key", "api_key", "apikey", "token", "access_token"];
     let headers = HEADERS.iter().filter_map(|name| head.headers.get(name));
+    // A token is the same one wherever it is carried.
+    let headers = headers.map(|value| value.strip_prefix("Bearer ").unwrap_or(value));
     let parameters = head.query.split('&').filter_map(|pair| pair.split_once('='));
     let parameters =
         parameters.filter(|(name, _)| PARAMETERS.contains(name)).map(|(_, value)| value);

@@ -17,7 +17,7 @@ const REGIME: Regime =
 const OUTPUT_CAPS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /// Fields that make inference leave something behind, or act on the world.
-const STATEFUL: [&str; 4] = ["conversation", "background", "mcp_servers", "container"];
+const STATEFUL: [&str; 3] = ["conversation", "mcp_servers", "container"];
 
 /// What sets one model provider apart.
 pub trait Vendor {
@@ -84,12 +84,15 @@ impl<V: Vendor> Rules for Model<V> {
         });
         let is_stateful =
             STATEFUL.iter().any(|name| !matches!(member(name).raw, "" | "null" | "false" | "[]"));
-        if body.whole && !uses_mcp && !is_stateful {
+        // An image's `background` is a colour.
+        let is_background = body.field("background").is_some_and(Field::is_true);
+        if body.whole && !uses_mcp && !is_stateful && !is_background {
             operation.effect = Effect::None;
         }
     }
 
     fn read_ends(&self, operation: &mut Operation, start: &str, end: &str) -> bool {
+        operation.has_media = [start, end].into_iter().any(has_base64);
         let start = Json::new(start, 0);
         let member = |name: &str| {
             Some(start.get(name))
@@ -169,6 +172,15 @@ fn learn<'a>(operation: &mut Operation, member: impl Fn(&str) -> Json<'a>) {
     }
     operation.path.cost.output =
         OUTPUT_CAPS.iter().find_map(|name| member(name).number()).unwrap_or(0.0);
+}
+
+/// Whether `text` has a long run of base64, which neither prose nor code does.
+fn has_base64(text: &str) -> bool {
+    text.as_bytes().chunks_exact(256).any(|run| {
+        run.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/\\".contains(byte))
+            && run.iter().any(u8::is_ascii_uppercase)
+            && run.iter().any(u8::is_ascii_lowercase)
+    })
 }
 
 fn is_stream(response: &Response) -> bool {

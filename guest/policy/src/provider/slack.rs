@@ -10,7 +10,15 @@ use crate::{Flow, Millis, Reason, SECOND};
 const POSTING: Regime =
     Regime { published: Some(Published { interval: SECOND, burst: 1.0 }), ..Regime::PLAIN };
 
-const POSTS: [&str; 3] = ["chat.postMessage", "chat.postEphemeral", "chat.meMessage"];
+const POSTS: [&str; 5] = [
+    "chat.postMessage",
+    "chat.postEphemeral",
+    "chat.meMessage",
+    "chat.startStream",
+    "files.completeUploadExternal",
+];
+/// Writes to one message that add to it, so that a repeat would add again.
+const APPENDS: [&str; 2] = ["chat.appendStream", "chat.stopStream"];
 /// Each of these names its message by `channel`, and `ts` or `timestamp`.
 const MESSAGE_WRITES: [&str; 6] =
     ["chat.update", "chat.delete", "reactions.add", "reactions.remove", "pins.add", "pins.remove"];
@@ -66,7 +74,7 @@ impl Rules for Slack {
         operation.removes = verb.starts_with("delete");
         operation.route = Some(method.into());
         operation.needs_body = true;
-        operation.may_join_line = POSTS.contains(&method) || MESSAGE_WRITES.contains(&method);
+        operation.may_join_line = POSTS.contains(&method) || writes_to_message(method);
         // Not the token: it is hashed into the account already.
         let kept = head.query.split('&').filter(|pair| !pair.starts_with("token="));
         operation.query = kept.collect::<Vec<_>>().join("&");
@@ -84,12 +92,14 @@ impl Rules for Slack {
             .map_or(path.account, |token| path.origin.join(Key::default().child(&*token)));
         path.pool = account;
         path.lane = account.child(method);
-        let Some(channel) = parameter("channel") else { return };
+        let Some(channel) = parameter("channel").or_else(|| parameter("channel_id")) else {
+            return;
+        };
         if POSTS.contains(&method) {
             path.lane = path.lane.child(&*channel);
             path.line = Some(account.child(&*channel));
             path.regime = &POSTING;
-        } else if MESSAGE_WRITES.contains(&method) {
+        } else if writes_to_message(method) {
             let message = parameter("ts").or_else(|| parameter("timestamp"));
             path.line = message.map(|message| account.child(&*channel).child(&*message));
         }
@@ -113,6 +123,7 @@ impl Rules for Slack {
         let (kind, reason) = match (response.status, json.get("ok").raw) {
             (200, "") if response.flow == Flow::Broken => (Kind::Doubtful, Reason::Reset),
             (200, "false") => match &*json.get("error").text() {
+                "" if response.flow != Flow::Ended => (Kind::Doubtful, Reason::Reset),
                 "ratelimited" | "rate_limited" => return Some(Verdict::THROTTLED),
                 "service_unavailable" => (Kind::Unprocessed, Reason::Unavailable),
                 "request_timeout" => (Kind::Unprocessed, Reason::NotAccepted),
@@ -148,6 +159,10 @@ fn method<'a>(head: &Head<'a>) -> Option<&'a str> {
     let is_name =
         name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.');
     (is_name && name.contains('.')).then_some(name)
+}
+
+fn writes_to_message(method: &str) -> bool {
+    MESSAGE_WRITES.contains(&method) || APPENDS.contains(&method)
 }
 
 /// `files.getUploadURLExternal` sounds like a read, but reserves a file.

@@ -35,6 +35,9 @@ pub fn preamble(stream: &str) -> Preamble<'_> {
 
 fn read<'a>(event: &str, data: Json<'a>) -> Preamble<'a> {
     let is_blank = |json: Json| matches!(json.raw, "" | "null" | r#""""# | "[]" | "{}");
+    let has_only = |object: Json, name: &str| {
+        object.members().all(|member| member.name == name || is_blank(member.json()))
+    };
     let error = data.get("error");
     let kind = data.get("type").text();
     let is_empty = match if kind.is_empty() { event } else { &kind } {
@@ -47,19 +50,19 @@ fn read<'a>(event: &str, data: Json<'a>) -> Preamble<'a> {
         | "response.created"
         | "response.queued"
         | "response.in_progress" => true,
-        "content_block_start" => data
-            .get("content_block")
-            .members()
-            .all(|member| member.name == "type" || is_blank(member.json())),
+        "content_block_start" => has_only(data.get("content_block"), "type"),
+        "response.content_part.added" => has_only(data.get("part"), "type"),
+        "response.output_item.added" => {
+            let item = data.get("item");
+            item.get("type").text() == "message" && is_blank(item.get("content"))
+        }
         // A chat completion opens with a chunk that gives only the role.
         "" if data.get("choices").raw.starts_with('[') => {
             data.get("choices").items().all(|choice| {
                 let delta = choice.get("delta");
                 delta.is_object()
                     && is_blank(choice.get("finish_reason"))
-                    && delta
-                        .members()
-                        .all(|member| member.name == "role" || is_blank(member.json()))
+                    && has_only(delta, "role")
             })
         }
         _ => false,

@@ -119,10 +119,7 @@ impl<'a> Loader<'a> {
         level: Level,
         place: Place,
     ) -> Result<(), Unresolved> {
-        let named = Provider::ALL
-            .iter()
-            .copied()
-            .find(|provider| provider.name().eq_ignore_ascii_case(key));
+        let named = provider_named(key);
         let inner = match (level, key, named) {
             (Level::Block(provider), ..) => {
                 let value = if let Node::Leaf(value) = node { value.clone() } else { Value::Other };
@@ -206,6 +203,10 @@ fn too_large() -> String {
     format!("is larger than {} MiB", MAX_BYTES >> 20)
 }
 
+fn provider_named(key: &str) -> Option<Provider> {
+    Provider::ALL.iter().copied().find(|provider| provider.name().eq_ignore_ascii_case(key))
+}
+
 fn section_of(provider: Provider) -> &'static str {
     match provider {
         Provider::Telegram | Provider::Discord | Provider::Slack => "channels",
@@ -221,8 +222,8 @@ fn block_path(provider: Provider) -> String {
 ///
 /// Our file may be a copy of OpenClaw's, so the blocks of its other channels pass.
 fn misplaced(key: &str, node: &Node, level: Level, named: Option<Provider>) -> Option<String> {
-    let has_block =
-        matches!(node, Node::Object(members) if members.iter().any(|(key, _)| key == "retry"));
+    let members = if let Node::Object(members) = node { members.as_slice() } else { &[] };
+    let has_block = members.iter().any(|(key, _)| key == "retry");
     let places =
         "channels.{telegram,discord,slack}.retry or providers.{openai,anthropic,gemini,http}.retry";
     match (level, named) {
@@ -235,6 +236,10 @@ fn misplaced(key: &str, node: &Node, level: Level, named: Option<Provider>) -> O
         (Level::Section("providers"), None) if has_block => {
             Some(format!("providers.{key} is not known; a retry block belongs at {places}"))
         }
+        // A section whose name is misspelt.
+        (Level::Root, None) => members
+            .iter()
+            .find_map(|(key, node)| misplaced(key, node, level, Some(provider_named(key)?))),
         _ => None,
     }
 }

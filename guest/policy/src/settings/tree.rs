@@ -19,7 +19,7 @@ pub enum Node {
 }
 
 pub fn parse(text: &str) -> Result<Node, String> {
-    let error: json5::Error = match json5::from_str(text) {
+    let error: json5::Error = match json5::from_str(&without_lone_surrogates(text)) {
         Ok(node) => return Ok(node),
         Err(error) => error,
     };
@@ -34,6 +34,23 @@ pub fn parse(text: &str) -> Result<Node, String> {
         format!("at line {}, column {}", position.line + 1, position.column + 1)
     });
     Err(format!("is not valid JSON5 {place}: {what}"))
+}
+
+/// JavaScript writes half an emoji as `\ud83d`, which is JSON5 but fits in no Rust string.
+fn without_lone_surrogates(text: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some((before, escape)) = rest.find('\\').and_then(|at| rest.split_at_checked(at)) {
+        let (length, replacement) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
+            (Some(0xD800..=0xDFFF), _) => (6, Some("\\uFFFD")),
+            _ => (escape.ceil_char_boundary(2), None),
+        };
+        let (written, after) = escape.split_at_checked(length).unwrap_or((escape, ""));
+        mended.extend([before, replacement.unwrap_or(written)]);
+        rest = after;
+    }
+    mended + rest
 }
 
 /// Whether `text` is only space and comments, so that anything after it is the document.

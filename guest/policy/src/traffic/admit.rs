@@ -60,6 +60,25 @@ impl Traffic {
         admission
     }
 
+    /// How long the server has asked calls on this path to stay away.
+    pub fn owed(&self, path: &Path, now: Millis) -> Millis {
+        self.hold_over(path, self.lane(path)).until - now
+    }
+
+    fn hold_on(&self, key: Key) -> Hold {
+        self.scopes.get(key).map(|scope| scope.hold).unwrap_or_default()
+    }
+
+    /// The latest of the holds that bind a call.
+    fn hold_over(&self, path: &Path, lane: Key) -> Hold {
+        let scopes: &[Key] = match path.regime.haste {
+            Haste::None => &[lane, path.lane, path.pool, path.origin],
+            Haste::OwnHints => &[lane],
+            Haste::Interaction => &[],
+        };
+        scopes.iter().map(|&key| self.hold_on(key)).fold(Hold::default(), Hold::later)
+    }
+
     fn examine(
         &mut self,
         ticket: &Ticket,
@@ -70,12 +89,10 @@ impl Traffic {
     ) -> (Admission, Seats) {
         let unseated = |admission| (admission, Seats::default());
         let wait = |until, reason| unseated(Admission::Wait { until, reason });
-        let hold_on = |key| self.scopes.get(key).map(|scope| scope.hold).unwrap_or_default();
-        let hold = match path.regime.haste {
-            Haste::None => hold_on(lane).later(hold_on(path.pool)).later(hold_on(path.origin)),
-            Haste::OwnHints => hold_on(lane),
-            Haste::Interaction => Hold::default(),
-        };
+        if path.regime.haste == Haste::Interaction && plea.not_before <= now {
+            return unseated(Admission::Go);
+        }
+        let hold = self.hold_over(path, lane);
         if !plea.can_wait(hold.until, now) {
             return unseated(Admission::Defer { wait: hold.until - now, reason: hold.reason });
         }
@@ -98,9 +115,13 @@ impl Traffic {
                 unseated(Admission::Go)
             };
         }
+        // A hold from before the lane was known to be shared has no queue, and binds all the same.
+        if lane != path.lane && self.hold_on(path.lane).until > self.hold_on(lane).until.max(now) {
+            return wait(hold.until, Some(hold.reason));
+        }
         [path.origin, lane]
             .into_iter()
-            .find_map(|key| self.outage(key, ticket, plea, now))
+            .find_map(|key| self.outage(key, ticket, hold, plea, now))
             .unwrap_or_else(|| self.gates(ticket, path, lane, hold, plea, now))
     }
 
@@ -109,6 +130,7 @@ impl Traffic {
         &self,
         key: Key,
         ticket: &Ticket,
+        hold: Hold,
         plea: &Plea,
         now: Millis,
     ) -> Option<(Admission, Seats)> {
@@ -123,7 +145,8 @@ impl Traffic {
         }
         let give_up_at = outage.since.max(plea.entered) + plea.settings.outage_wait;
         Some(if now >= give_up_at {
-            (Admission::Defer { wait: OUTAGE_RETURN, reason: Reason::Outage }, Seats::default())
+            let wait = OUTAGE_RETURN.max(hold.until - now);
+            (Admission::Defer { wait, reason: Reason::Outage }, Seats::default())
         } else {
             let wait =
                 Admission::Wait { until: probe_at.min(give_up_at), reason: Some(Reason::Outage) };
@@ -150,6 +173,10 @@ impl Traffic {
         let mut seats = Seats { lane: Some((lane, rank)), ..Seats::default() };
 
         if let Some(scope) = self.scopes.get_mut(lane) {
+            if scope.unread_refusals > 0 {
+                let until = f64::INFINITY;
+                return (Admission::Wait { until, reason: Some(Reason::CoolDown) }, seats);
+            }
             let ahead = scope.queue.ahead_of(rank);
             let count = ahead + 1;
             let quota = scope
@@ -235,6 +262,7 @@ impl Traffic {
             started_alone,
             was_blind,
             met_limit: false,
+            is_refused: false,
         });
     }
 

@@ -8,7 +8,7 @@ use super::reading::Reading;
 use super::scope::Scope;
 use super::{Flight, Ticket, Traffic};
 use crate::key::Key;
-use crate::{MINUTE, Millis, Reason, Reply};
+use crate::{DAY, MINUTE, Millis, Reason, Reply};
 
 /// How long a published limit binds after it was last met, and a shared bucket is remembered.
 const LIMIT_MEMORY: Millis = 10.0 * MINUTE;
@@ -36,6 +36,8 @@ pub struct Landing {
     /// The response that refused the credential.
     pub unauthorized: Option<Reply>,
     pub offence: bool,
+    /// Whether the server never saw it.
+    pub never_left: bool,
 }
 
 impl Traffic {
@@ -81,23 +83,36 @@ impl Traffic {
             let first = *scope.routes.entry(id).or_insert(route);
             if first != route {
                 scope.routes.insert(route, first);
-                scope.keep_until = now + LIMIT_MEMORY;
+                scope.keep_until = scope.keep_until.max(now + LIMIT_MEMORY);
             }
         }
         self.scopes.tidy(account, now);
+    }
+
+    /// Shuts the lane until the call's attempt lands.
+    pub fn expect_hold(&mut self, ticket: &mut Ticket) {
+        if let Some(flight) = ticket.flight.as_mut().filter(|flight| !flight.is_refused) {
+            flight.is_refused = true;
+            self.scopes.open(flight.lane).unread_refusals += 1;
+        }
     }
 
     /// Ends the call's attempt, if it has one under way.
     pub fn land(&mut self, ticket: &mut Ticket, path: &Path, landing: Landing, now: Millis) {
         let Some(flight) = ticket.flight.take() else { return };
         let lane = self.lane(path);
-        let key_of = |reach| match reach {
-            Reach::Lane => lane,
-            Reach::Pool => path.pool,
-            Reach::Origin => path.origin,
-        };
-        if let Some((reach, wait, reason)) = landing.hold {
-            self.hold(key_of(reach), now + wait, reason, now);
+        if flight.is_refused {
+            self.scopes.open(flight.lane).unread_refusals -= 1;
+        }
+        if landing.never_left {
+            let quotas = &mut self.scopes.open(flight.lane).quotas;
+            quotas.iter_mut().for_each(|quota| quota.give_back(flight.sent_at, &path.cost, now));
+        }
+        match landing.hold {
+            Some((Reach::Lane, wait, reason)) => self.hold_lane(path, now + wait, reason, now),
+            Some((Reach::Pool, wait, reason)) => self.hold(path.pool, now + wait, reason, now),
+            Some((Reach::Origin, wait, reason)) => self.hold(path.origin, now + wait, reason, now),
+            None => {}
         }
         if landing.offence
             && let Some(until) = self.scopes.open(path.origin).offences.add(now)
@@ -154,6 +169,15 @@ impl Traffic {
         self.teach_hold(key, now);
     }
 
+    fn hold_lane(&mut self, path: &Path, until: Millis, reason: Reason, now: Millis) {
+        let lane = self.lane(path);
+        self.hold(lane, until, reason, now);
+        // Which routes share the lane must be remembered for as long as it is held.
+        if let Some(account) = self.scopes.get_mut(path.account).filter(|_| path.bucket.is_some()) {
+            account.keep_until = account.keep_until.max(until.min(now + DAY));
+        }
+    }
+
     fn slow_down(
         &mut self,
         reach: Reach,
@@ -168,7 +192,10 @@ impl Traffic {
         if reach == Reach::Lane {
             let lane = self.scopes.open(flight.lane);
             lane.ramp.cool();
-            lane.quotas.iter_mut().for_each(|quota| quota.refund(&path.cost));
+            for quota in &mut lane.quotas {
+                quota.refund(&path.cost);
+                hint.into_iter().for_each(|hint| quota.reopen_by(now + hint));
+            }
             if let Some(published) = path.regime.published {
                 lane.pace.keep_to(published, hint, now);
             } else if !(flight.was_blind && flight.met_limit) {

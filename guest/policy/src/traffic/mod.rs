@@ -86,6 +86,8 @@ struct Flight {
     was_blind: bool,
     /// Whether the response's headers showed a limit that it did not fit into.
     met_limit: bool,
+    /// Whether it counts among its lane's unread refusals.
+    is_refused: bool,
 }
 
 impl Ticket {

@@ -5,7 +5,7 @@
 
 use super::path::Cost;
 use super::reading::{Reading, Unit};
-use crate::{Allowance, MINUTE, Millis, SECOND};
+use crate::{Allowance, DAY, MINUTE, Millis, SECOND};
 
 /// The request that a reading came back with, and what has happened in its lane since.
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub struct Sample {
 pub struct Quota {
     pub unit: Unit,
     shape: Shape,
+    /// A limit that lets nothing out is never corrected, so like a hold it lasts a day at most.
+    expires: Millis,
 }
 
 enum Shape {
@@ -37,7 +39,7 @@ impl Quota {
             }
             None => Shape::Fixed(Fixed::default()),
         };
-        let mut quota = Self { unit: reading.unit, shape };
+        let mut quota = Self { unit: reading.unit, shape, expires: now };
         quota.correct(reading, sample, now);
         quota
     }
@@ -49,13 +51,13 @@ impl Quota {
             allowance.remaining,
             now,
         );
-        Self { unit, shape: Shape::Refilling(bucket) }
+        Self { unit, shape: Shape::Refilling(bucket), expires: now + DAY }
     }
 
     /// When `count` more calls of this cost may have gone.
     pub fn ready_at(&self, now: Millis, cost: &Cost, count: f64) -> Millis {
         let amount = self.unit.of(cost);
-        match &self.shape {
+        let ready = match &self.shape {
             Shape::Fixed(window) if window.left(now) >= amount.min(window.limit) * count => now,
             Shape::Fixed(_) if count > 1.0 => f64::INFINITY,
             Shape::Fixed(window) => window.resets_at,
@@ -65,7 +67,8 @@ impl Quota {
                 // Less than a microsecond's worth is rounding.
                 if shortfall > bucket.rate / SECOND { now + shortfall / bucket.rate } else { now }
             }
-        }
+        };
+        ready.min(self.expires)
     }
 
     pub fn spend(&mut self, now: Millis, cost: &Cost) {
@@ -86,7 +89,28 @@ impl Quota {
         }
     }
 
+    /// Undoes the spending of a request that never left.
+    pub fn give_back(&mut self, sent_at: Millis, cost: &Cost, now: Millis) {
+        let amount = self.unit.of(cost);
+        match &mut self.shape {
+            Shape::Fixed(window) if sent_at < window.opened_at => {}
+            Shape::Fixed(window) => window.remaining = window.limit.min(window.remaining + amount),
+            Shape::Refilling(bucket) => bucket.stored += amount * bucket.scale(self.unit, now),
+        }
+        self.refund(cost);
+    }
+
+    /// A server that names a time to come back knows better than its spent window's reset.
+    pub fn reopen_by(&mut self, time: Millis) {
+        if let Shape::Fixed(window) = &mut self.shape
+            && window.remaining < 1.0
+        {
+            window.resets_at = window.resets_at.min(time);
+        }
+    }
+
     pub fn correct(&mut self, reading: &Reading, sample: &Sample, now: Millis) {
+        self.expires = now + DAY;
         match (&mut self.shape, reading.refill) {
             (Shape::Fixed(window), None) => window.correct(reading, sample, now),
             (Shape::Refilling(bucket), Some(rate)) => bucket.correct(reading, rate, sample, now),
@@ -124,12 +148,13 @@ impl Quota {
     }
 
     pub fn forget_at(&self) -> Millis {
-        match &self.shape {
+        let whole = match &self.shape {
             Shape::Fixed(window) => window.resets_at + 10.0 * SECOND,
             Shape::Refilling(bucket) => {
                 bucket.at + (bucket.capacity - bucket.stored) / bucket.rate + 5.0 * MINUTE
             }
-        }
+        };
+        whole.min(self.expires)
     }
 }
 

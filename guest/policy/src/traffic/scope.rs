@@ -43,6 +43,8 @@ pub struct Scope {
     /// The calls that wait for its hold or its pace.
     pub queue: Queue,
     pub in_flight: u32,
+    /// Those of them whose head asked for a wait, and whose body has yet to say how long.
+    pub unread_refusals: u32,
     /// Attempts sent, which numbers them.
     pub attempts: u64,
     pub spent: Cost,

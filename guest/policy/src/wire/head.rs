@@ -1,25 +1,39 @@
 //! A request's line and headers.
 
+use std::cell::OnceCell;
+
 use super::{cut, starts_with};
 use crate::key::Key;
 
 /// Headers, from the `name: value` lines that hosts pass.
-pub struct Headers<'a>(Vec<(&'a str, &'a str)>);
+pub struct Headers<'a> {
+    text: &'a str,
+    /// Many a success is judged with no look at them.
+    lines: OnceCell<Vec<&'a str>>,
+}
 
 impl<'a> Headers<'a> {
-    pub fn parse(mut lines: &'a str) -> Self {
-        let mut headers = Vec::with_capacity(16);
-        while !lines.is_empty() {
-            let (line, rest) = cut(lines, b'\n');
-            headers.push(cut(line, b':'));
-            lines = rest;
-        }
-        Self(headers)
+    pub fn parse(text: &'a str) -> Self {
+        Self { text, lines: OnceCell::new() }
     }
 
     pub fn all(&self, wanted: &str) -> impl Iterator<Item = &'a str> {
-        let matching = self.0.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted));
-        matching.map(|(_, value)| value.trim_ascii())
+        let lines = self.lines.get_or_init(|| {
+            let (mut lines, mut rest) = (Vec::with_capacity(16), self.text);
+            while !rest.is_empty() {
+                let line;
+                (line, rest) = cut(rest, b'\n');
+                lines.push(line);
+            }
+            lines
+        });
+        let is_wanted = move |line: &&&str| {
+            line.as_bytes().get(wanted.len()) == Some(&b':') && starts_with(line, wanted)
+        };
+        lines
+            .iter()
+            .filter(is_wanted)
+            .filter_map(move |line| Some(line.get(wanted.len() + 1..)?.trim_ascii()))
     }
 
     pub fn get(&self, name: &str) -> Option<&'a str> {

@@ -76,6 +76,31 @@ fn markup_goes_and_whatever_may_be_content_stays() {
 }
 
 #[test]
+fn code_that_looks_like_markup_is_left_as_it_is() {
+    let cases = [
+        ("Markdown", "SELECT COUNT(*), COUNT(*) FROM t"),
+        ("MarkdownV2", "*args, COUNT(*)"),
+        ("MarkdownV2", "(a+b)*(c+d)*(e+f)"),
+        ("MarkdownV2", "rm *.o,*.a"),
+        ("MarkdownV2", "^(.*)-(.*)$"),
+        ("MarkdownV2", "cors: \"*\", allow: \"*\""),
+        ("MarkdownV2", "*note\n\nsee footnote*"),
+        ("MarkdownV2", "https://x.com/a?_ga=1&b_=2"),
+        ("MarkdownV2", "edit __init__.py, or __init__(self)"),
+        ("MarkdownV2", "handlers[name](req.body)"),
+        ("HTML", "fn map<U>(x: Vec<U>) -> Box<S>, Vec::<Span>"),
+    ];
+    for (mode, text) in cases {
+        assert_eq!(plain(mode, text), text, "{mode}");
+    }
+    assert_eq!(plain("HTML", "<b>List<B></b>, very<I>so</I>"), "List<B>, veryso");
+    assert_eq!(
+        plain("MarkdownV2", "(*a*), *see https://x.com* *\"b\"*"),
+        "(a), see https://x.com \"b\""
+    );
+}
+
+#[test]
 fn everything_else_keeps_its_bytes() {
     let cases = [
         (
@@ -94,6 +119,10 @@ fn everything_else_keeps_its_bytes() {
         (
             r#"{"checklist":"{\"title\":\"<b>t\",\"parse_mode\":\"HTML\",\"tasks\":[{\"parse_mode\":\"HTML\",\"text\":\"<i>a\"}]}"}"#,
             r#"{"checklist":"{\"title\":\"t\",\"tasks\":[{\"text\":\"a\"}]}"}"#,
+        ),
+        (
+            r#"{"checklist":{"tasks":[{"text":"<i>a","text_entities":[],"parse_mode":"HTML"}]}}"#,
+            r#"{"checklist":{"tasks":[{"text":"a"}]}}"#,
         ),
         ("parse_mode=HTML&x=%41+b&text=%3Cb%3Ea+%26&parse_mode=Markdown", "x=%41+b&text=a+%26"),
     ];

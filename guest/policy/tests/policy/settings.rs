@@ -45,6 +45,7 @@ fn a_file_as_people_save_it_means_the_same() {
     let texts = [
         block("attempts: 5"),
         format!("\u{feff}{}\r\n", block("\r\n'attempts': 5, // five\r\n")),
+        block("attempts: 5").replacen('{', r#"{cut: "\ud83d é\é \\ud83d \ud83d\udc4d \udc4d", "#, 1),
         format!("/* note */ {}", block("attempts: 2, \"attempts\": 0x5,")),
         r#"{"big": 1e999, "id": 123456789012345678901234567890, "channels": {"irc": {"retry": 1}, "slack": {"retry": {"attempts": 5.0}}}}"#.into(),
     ];
@@ -77,6 +78,10 @@ fn a_mistake_names_the_file_the_key_and_what_is_allowed() {
         (
             "{channels: {slack: {retry: 3}}}".into(),
             "channels.slack.retry must be an object, such as { attempts: 3 }",
+        ),
+        (
+            "{channel: {slack: {retry: {}}}}".into(),
+            "the retry block under slack belongs at channels.slack.retry",
         ),
         (
             "{providers: {slack: {retry: {}}}}".into(),

@@ -66,18 +66,19 @@ impl Rewriter {
             .collect();
         let mode =
             |name: &str| modes.iter().find(|(field, _)| *field == name).map(|&(_, mode)| mode);
+        let markup = |text: &str| {
+            governance(text, parent).iter().find_map(|&(name, limit)| Some((mode(name)?, limit)))
+        };
 
         lists.map(|fields| {
             // A mode overrides a list of entities, which must not come alive over the new text.
             let mut splices = remove(fields, |field| {
-                mode(&field.name).or_else(|| mode(mode_over_entities(&field.name)?)).is_some()
+                mode(&field.name).is_some() || text_under(&field.name).and_then(markup).is_some()
             });
             for field in fields.iter().filter(|field| field.syntax != Syntax::Opaque) {
                 if CONTAINERS.contains(&&*field.name) && depth < MAX_DEPTH {
                     splices.extend(self.container(field, depth + 1));
-                } else if let Some((modes, limit)) = governance(&field.name, parent)
-                    && let Some(mode) = modes.iter().find_map(|name| mode(name))
-                {
+                } else if let Some((mode, limit)) = markup(&field.name) {
                     let text = field.text();
                     let plain = self.strip(&text, mode, limit);
                     splices.extend((plain != text).then(|| field.set(&plain)));
@@ -130,31 +131,27 @@ const MODE_FIELDS: [&str; 7] = [
     "paid_media_caption_parse_mode",
 ];
 
-/// The mode fields that govern a text field, and the most UTF-16 units that Telegram lets it have.
-fn governance(field: &str, parent: &str) -> Option<(&'static [&'static str], usize)> {
-    Some(match (field, parent) {
-        ("text", "options" | "tasks") => (&["text_parse_mode", "parse_mode"], 100),
-        ("text", _) => (&["parse_mode", "text_parse_mode"], 4096),
-        ("message_text", _) => (&["parse_mode"], 4096),
-        ("caption", _) => (&["parse_mode"], 1024),
-        ("title", "checklist") => (&["parse_mode"], 255),
-        ("question", _) => (&["question_parse_mode"], 300),
-        ("explanation", _) => (&["explanation_parse_mode"], 200),
-        ("description", _) => (&["description_parse_mode"], 1024),
-        ("quote", _) => (&["quote_parse_mode"], 1024),
-        ("paid_media_caption", _) => (&["paid_media_caption_parse_mode"], 1024),
-        _ => return None,
-    })
+/// Each mode field that may govern a text field, with the most UTF-16 units that it then may have.
+fn governance(field: &str, parent: &str) -> &'static [(&'static str, usize)] {
+    match (field, parent) {
+        ("text", "options" | "tasks") => &[("text_parse_mode", 100), ("parse_mode", 100)],
+        // The second is a gift's.
+        ("text", _) => &[("parse_mode", 4096), ("text_parse_mode", 128)],
+        ("message_text", _) => &[("parse_mode", 4096)],
+        ("caption", _) => &[("parse_mode", 1024)],
+        ("title", "checklist") => &[("parse_mode", 255)],
+        ("question", _) => &[("question_parse_mode", 300)],
+        ("explanation", _) => &[("explanation_parse_mode", 200)],
+        ("description", _) => &[("description_parse_mode", 1024)],
+        ("quote", _) => &[("quote_parse_mode", 1024)],
+        ("paid_media_caption", _) => &[("paid_media_caption_parse_mode", 1024)],
+        _ => &[],
+    }
 }
 
-/// The mode field that overrides a list of entities.
-fn mode_over_entities(field: &str) -> Option<&'static str> {
-    match field.strip_suffix("entities")? {
-        "" | "caption_" | "title_" => Some("parse_mode"),
-        prefix => {
-            MODE_FIELDS.into_iter().find(|mode| mode.strip_suffix("parse_mode") == Some(prefix))
-        }
-    }
+/// The text field that a list of entities marks up.
+fn text_under(field: &str) -> Option<&str> {
+    if field == "entities" { Some("text") } else { field.strip_suffix("_entities") }
 }
 
 #[derive(Clone, Copy)]

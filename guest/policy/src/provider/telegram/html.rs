@@ -26,14 +26,22 @@ pub fn strip(html: &str, links: Links) -> String {
     let mut plain = String::with_capacity(html.len());
     let mut link: Option<(usize, String)> = None;
     let mut rest = html;
+    let closed = capitalised_end_tags(html);
     while let Some((text, markup)) = rest.split_once('<') {
         decode(text, &mut plain);
-        let Some(tag) = Tag::parse(ahead(markup)) else {
+        // `Box<S>` and `Vec<Span>` are types, unless the text has such an end tag.
+        let is_type = |tag: &Tag| {
+            text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ':')
+                && markup.starts_with(|c: char| c.is_ascii_uppercase())
+                && tag.length == tag.name.len() + 1
+                && !closed.contains(&tag.name)
+        };
+        let Some(tag) = Tag::parse(ahead(markup)).filter(|tag| !is_type(tag)) else {
             plain.push('<');
             rest = markup;
             continue;
         };
-        if tag.name.eq_ignore_ascii_case("a") {
+        if tag.name == "a" {
             if let Some((start, target)) = link.take() {
                 links.close(&mut plain, start, &target);
             }
@@ -52,8 +60,17 @@ pub fn strip(html: &str, links: Links) -> String {
     plain
 }
 
+fn capitalised_end_tags(html: &str) -> Vec<&'static str> {
+    let ends = html.split('<').filter_map(|tag| tag.strip_prefix('/'));
+    let capitalised = ends.filter(|name| name.starts_with(|c: char| c.is_ascii_uppercase()));
+    let is_closed =
+        |tag: &&str| capitalised.clone().any(|end| word(end).0.eq_ignore_ascii_case(tag));
+    TAGS.into_iter().filter(is_closed).collect()
+}
+
 struct Tag<'a> {
-    name: &'a str,
+    /// In lower case.
+    name: &'static str,
     href: Option<&'a str>,
     /// From after the `<` to after the `>`.
     length: usize,
@@ -63,7 +80,7 @@ impl<'a> Tag<'a> {
     /// Reads what follows a `<`. In `a <b and c> d` the words are content, so it is no tag.
     fn parse(text: &'a str) -> Option<Self> {
         let (name, mut rest) = word(text.strip_prefix('/').unwrap_or(text));
-        TAGS.iter().find(|tag| tag.eq_ignore_ascii_case(name))?;
+        let name = TAGS.into_iter().find(|tag| tag.eq_ignore_ascii_case(name))?;
         let mut href = None;
         loop {
             rest = rest.trim_start();

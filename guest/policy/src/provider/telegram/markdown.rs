@@ -56,7 +56,14 @@ enum Piece {
 }
 
 pub fn strip(markdown: &str, dialect: Dialect, links: Links) -> String {
-    let mut reader = Reader { dialect, pieces: Vec::new(), open: Vec::new(), in_quote: false };
+    let mut reader = Reader {
+        dialect,
+        pieces: Vec::new(),
+        open: Vec::new(),
+        in_quote: false,
+        in_url: false,
+        unclosed: Vec::new(),
+    };
     let (mut previous, mut rest) = ('\n', markdown);
     while !rest.is_empty() {
         let after = reader.step(previous, rest);
@@ -87,11 +94,20 @@ struct Reader {
     open: Vec<(&'static str, usize)>,
     /// Whether an expandable quote is waiting for its closing `||`.
     in_quote: bool,
+    /// Whether a bare URL is being read.
+    in_url: bool,
+    /// The lengths of fence that nothing further on closes. Looking again would take quadratic time.
+    unclosed: Vec<usize>,
 }
 
 impl Reader {
     /// Reads something from the start of `text`, which is not empty, and returns what is left.
     fn step<'a>(&mut self, previous: char, text: &'a str) -> &'a str {
+        let ends_url = previous.is_whitespace() || previous == ']' || text.starts_with(']');
+        self.in_url = text.starts_with("://") || (self.in_url && !ends_url);
+        if text.starts_with("\n\n") {
+            self.open.retain(|&(mark, _)| mark == "[");
+        }
         if let Some(c) = self.dialect.escaped(text) {
             self.push(c.encode_utf8(&mut [0; 4]));
             return text.get(2..).unwrap_or_default();
@@ -138,9 +154,10 @@ impl Reader {
         if fence.is_empty() {
             return None;
         }
-        let Some((code, rest)) =
-            matches!(fence.len(), 1 | 3).then(|| self.split_unescaped(inside, fence)).flatten()
+        let may_close = matches!(fence.len(), 1 | 3) && !self.unclosed.contains(&fence.len());
+        let Some((code, rest)) = may_close.then(|| self.split_unescaped(inside, fence)).flatten()
         else {
+            self.unclosed.extend(may_close.then_some(fence.len()));
             self.push(fence);
             return Some(inside);
         };
@@ -181,8 +198,13 @@ impl Reader {
         let inside = closed.strip_prefix('(')?;
         let (written, _) = self.split_unescaped(ahead(inside), ")")?;
         let target = self.dialect.unescape(written, ')');
-        // In `table[i](x)` there is no link.
-        if !target.contains([':', '.']) || target.contains(char::is_whitespace) {
+        // In `[i](x)` there is no link, nor in `handlers[name](req.body)`.
+        let is_index = matches!(
+            start.checked_sub(1).and_then(|at| self.pieces.get(at)),
+            Some(Piece::Text(before)) if before.ends_with(|c: char| c.is_ascii_alphanumeric())
+        );
+        let is_url = if is_index { target.contains(":/") } else { target.contains([':', '.']) };
+        if !is_url || target.contains(char::is_whitespace) {
             return None;
         }
         *self.pieces.get_mut(start)? = Piece::LinkStart;
@@ -211,9 +233,25 @@ impl Reader {
             self.push(run);
             return Some(rest);
         };
-        let closes = !previous.is_whitespace() && !in_path(previous) && !in_word(next);
-        let opens =
-            !next.is_whitespace() && !in_path(next) && !in_path(previous) && !in_word(previous);
+        let is_sign = |c: char| c.is_ascii_punctuation() && !"*_~|`[".contains(c);
+        // As in `__init__.py` and `__init__(self)`.
+        let in_name = next == '('
+            || rest.strip_prefix('.').is_some_and(|after| after.starts_with(char::is_alphanumeric));
+        let cannot_close = previous.is_whitespace()
+            || in_path(previous)
+            || "([{".contains(previous)
+            || in_word(next)
+            || in_name
+            || (self.in_url && !next.is_whitespace());
+        // As in `*.o`, `COUNT(*)` and `(a)*(b)`.
+        let cannot_open = next.is_whitespace()
+            || in_path(next)
+            || in_path(previous)
+            || in_word(previous)
+            || self.in_url
+            || ".,;)".contains(next)
+            || (is_sign(previous) && is_sign(next));
+        let (closes, opens) = (!cannot_close, !cannot_open);
         match closes.then(|| self.forget(marker)).flatten() {
             Some(start) => *self.pieces.get_mut(start)? = Piece::Mark(""),
             None if opens => self.remember(marker),

@@ -11,7 +11,7 @@ use crate::hint::{self, Hint};
 use crate::key::Key;
 use crate::traffic::{Haste, Pool, Published, Regime};
 use crate::wire::{Body, Field, Head, Json, is_digits, mentions, quote};
-use crate::{DelaySource, MINUTE, Millis, Reason, SECOND};
+use crate::{DelaySource, Flow, MINUTE, Millis, Reason, SECOND};
 
 const OTHER: Regime = Regime { rests: true, ..Regime::PLAIN };
 const PROMPT: Regime = Regime { haste: Haste::OwnHints, ..OTHER };
@@ -26,6 +26,9 @@ const GROUP_SEND: Regime = Regime { pool: CHAT_SEND.pool, ..GROUP };
 /// The server cuts a longer long poll short, but a self-hosted one need not.
 const LONGEST_POLL: Millis = 60.0 * MINUTE;
 
+/// The methods that send several messages.
+const ALBUMS: [&str; 3] = ["sendMediaGroup", "copyMessages", "forwardMessages"];
+
 pub struct Telegram;
 
 /// What a method does, which decides its line and whose flood waits hold it.
@@ -36,6 +39,8 @@ enum Class {
     Action,
     /// Another write to one message.
     Touch,
+    /// A change to a chat's pinned messages.
+    Pin,
     Updates,
     Answer,
     Other,
@@ -87,7 +92,13 @@ impl Rules for Telegram {
         }
         let method = operation.route.as_deref().unwrap_or_default().to_ascii_lowercase();
         let (class, effect) = describe(&method);
-        operation.effect = effect;
+        // Each of these acts on whatever is newest, which a repeat would find changed.
+        let is_relative = match method.as_str() {
+            "unpinchatmessage" => text("message_id").is_none(),
+            "getupdates" => text("offset").is_some_and(|offset| offset.starts_with('-')),
+            _ => false,
+        };
+        operation.effect = if is_relative { Effect::Creates } else { effect };
 
         let chat = text("chat_id").map(|chat| chat.trim().to_ascii_lowercase());
         let is_group = chat.as_ref().is_some_and(|chat| chat.starts_with(['-', '@']));
@@ -104,6 +115,7 @@ impl Rules for Telegram {
         });
         path.line = match class {
             Class::Send => place,
+            Class::Pin => place.map(|place| place.child("pins")),
             Class::Edit | Class::Touch if chat.is_none() => place,
             Class::Edit | Class::Touch => text("message_id").map(|message| scope.child(&*message)),
             // A retried draft must not replace a newer one either.
@@ -119,7 +131,7 @@ impl Rules for Telegram {
             (Class::Send | Class::Edit, false) => &CHAT,
             (Class::Send | Class::Edit, true) => &GROUP,
             (Class::Updates | Class::Answer, _) => &PROMPT,
-            (Class::Action | Class::Touch | Class::Other, _) => &OTHER,
+            (Class::Action | Class::Touch | Class::Pin | Class::Other, _) => &OTHER,
         };
         match class {
             Class::Updates => {
@@ -154,10 +166,20 @@ impl Rules for Telegram {
             ];
             operation.effect == Effect::Idempotent && repeats.into_iter().any(says)
         };
+        let is_album = || {
+            let method = operation.route.as_deref().unwrap_or_default();
+            ALBUMS.iter().any(|album| album.eq_ignore_ascii_case(method))
+        };
         let (kind, reason) = match response.status {
             ..400 => return None,
             // The messages before this one in the album went out.
-            _ if says("failed to send message #") => (Kind::Spoilt, Reason::PartlyDone),
+            _ if says("failed to send message #") || says("group send failed") => {
+                (Kind::Spoilt, Reason::PartlyDone)
+            }
+            // So may they have, for all that an unreadable refusal tells.
+            400 if description.is_empty() && response.flow != Flow::Ended && is_album() => {
+                (Kind::Spoilt, Reason::PartlyDone)
+            }
             400 if says("can't parse entities") => (Kind::Markup, Reason::Markup),
             400 if is_already_so() => return Some(Verdict::REDUNDANT),
             // The token is not allowed on this server.
@@ -213,17 +235,16 @@ fn describe(method: &str) -> (Class, Effect) {
         _ if starts(&["editmessage", "stopmessage", "stoppoll"]) => {
             (Class::Edit, Effect::Idempotent)
         }
-        "deletemessage" | "setmessagereaction" | "pinchatmessage" | "unpinchatmessage" => {
-            (Class::Touch, Effect::Idempotent)
-        }
+        "deletemessage" | "setmessagereaction" => (Class::Touch, Effect::Idempotent),
+        _ if starts(&["pinchatmessage", "unpin"]) => (Class::Pin, Effect::Idempotent),
         _ if starts(&["answer"]) => (Class::Answer, Effect::Idempotent),
         // Each adds a photo to a history. A bare `close` shuts the bot down.
         _ if (starts(&["set"]) && method.ends_with("photo")) || method == "close" => {
             (Class::Other, Effect::Creates)
         }
         _ if starts(&[
-            "set", "edit", "delete", "unpin", "ban", "unban", "restrict", "promote", "approve",
-            "decline", "close", "reopen", "hide", "unhide", "leave",
+            "set", "edit", "delete", "ban", "unban", "restrict", "promote", "approve", "decline",
+            "close", "reopen", "hide", "unhide", "leave",
         ]) =>
         {
             (Class::Other, Effect::Idempotent)
