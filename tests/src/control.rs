@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail};
@@ -43,7 +44,8 @@ enum Run {
 
 #[derive(Default)]
 struct Control {
-    runs: Mutex<(usize, HashMap<usize, (Server, Run)>)>,
+    last_id: AtomicUsize,
+    runs: Mutex<HashMap<usize, (Server, Run)>>,
 }
 
 #[derive(Deserialize)]
@@ -102,10 +104,10 @@ impl Control {
                 self.keep(Server::world(&world), Run::World(world, None))
             }
             ("POST", ["sink"]) => self.keep(Server::start(sink()), Run::Sink),
-            ("DELETE", ["runs", id]) => self.runs.lock().1.remove(&id.parse()?).is_some().into(),
+            ("DELETE", ["runs", id]) => self.runs.lock().remove(&id.parse()?).is_some().into(),
             (method, ["runs", id, rest @ ..]) => {
                 let runs = self.runs.lock();
-                let (_, run) = runs.1.get(&id.parse()?).context("no such run")?;
+                let (_, run) = runs.get(&id.parse()?).context("no such run")?;
                 match (method, rest) {
                     ("GET", []) => run.ledger(),
                     ("POST", ["check"]) => run.check(serde_json::from_slice(&seen.body)?)?,
@@ -117,10 +119,9 @@ impl Control {
     }
 
     fn keep(&self, server: Server, run: Run) -> Value {
-        let (last_id, runs) = &mut *self.runs.lock();
-        *last_id += 1;
-        let started = json!({ "id": last_id, "url": server.url });
-        runs.insert(*last_id, (server, run));
+        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let started = json!({ "id": id, "url": server.url });
+        self.runs.lock().insert(id, (server, run));
         started
     }
 

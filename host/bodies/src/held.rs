@@ -6,6 +6,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use memchr::memmem;
 
+use crate::into_text;
+
 /// A glimpse is all of a body up to this size, and [`GLIMPSE_END`] of each end of a larger one.
 const GLIMPSE_WHOLE: usize = 16 << 10;
 const GLIMPSE_END: usize = 2 << 10;
@@ -63,9 +65,7 @@ impl Held {
 
     /// The text for `arrive` and `begin`.
     pub fn glimpse(&self) -> Cow<'_, str> {
-        let text = |range| {
-            String::from_utf8_lossy(&self.slices(range).collect::<Vec<_>>().concat()).into_owned()
-        };
+        let text = |range| into_text(self.slices(range).collect::<Vec<_>>().concat());
         match self.chunks.as_slice() {
             _ if self.boundary.is_some() => Cow::Borrowed(""),
             _ if self.len > GLIMPSE_WHOLE => {
@@ -85,8 +85,7 @@ impl Held {
         let part = |range: Range<usize>, shown: usize| Part {
             offset: range.start as u32,
             size: range.len() as u32,
-            text: String::from_utf8_lossy(&body[range][..shown.min(max_bytes as usize)])
-                .into_owned(),
+            text: into_text(body[range][..shown.min(max_bytes as usize)].into()),
         };
         let Some(boundary) = &self.boundary else { return vec![part(0..body.len(), body.len())] };
 

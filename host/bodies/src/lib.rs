@@ -26,7 +26,12 @@ pub fn header_lines(headers: &HeaderMap) -> String {
             lines.extend_from_slice(piece);
         }
     }
-    String::from_utf8(lines)
+    into_text(lines)
+}
+
+/// Checking valid text is many times quicker than a lossy conversion of it.
+fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 

@@ -108,7 +108,10 @@ impl Call {
             if let Some(Resume { sent_at, nonce }) = resume {
                 guest.call_resume(&mut *store, id, *sent_at, nonce.as_deref())?;
             }
-            guest.call_arrive(store, id, &glimpse, size, *is_complete).map(|()| 0)
+            if size > 0 || *is_complete {
+                guest.call_arrive(store, id, &glimpse, size, *is_complete)?;
+            }
+            Ok(0)
         });
         let (handle, is_resumed) =
             (opened.as_ref().ok().map(|&(handle, _)| handle), resume.is_some());

@@ -1,6 +1,6 @@
 //! The pooled HTTP client.
 
-use std::pin::pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -22,14 +22,21 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A request extension: when the layer above stops waiting for the response head.
 #[derive(Clone, Copy)]
-pub(crate) struct Deadline(pub Instant);
+pub(crate) struct Deadline(Instant);
+
+impl Deadline {
+    /// None if any connection is made or has failed well before `time`, so that it need not be watched.
+    pub fn if_near(time: Instant) -> Option<Self> {
+        (time < Instant::now() + 2 * connect::CONNECT_TIMEOUT).then_some(Self(time))
+    }
+}
 
 /// A pooled client for HTTP/1.1 and 2 that tells "never left" from "may have arrived".
 ///
 /// It trusts the system's roots (or `SSL_CERT_FILE`), and keeps to `HTTPS_PROXY` and
 /// `NO_PROXY`. It follows no redirect, and never sends a request twice.
 #[derive(Clone, Debug)]
-pub struct Client(legacy::Client<Connector, Body>);
+pub struct Client(Arc<legacy::Client<Connector, Body>>);
 
 impl Client {
     /// A client with an empty pool. Clones share the pool.
@@ -49,7 +56,7 @@ impl Client {
             .timer(TokioTimer::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT);
-        Self(builder.build(connector))
+        Self(builder.build(connector).into())
     }
 }
 
@@ -77,21 +84,19 @@ impl Service<Request<Body>> for Client {
             .into_iter()
             .chain(request.extensions().get().map(|&Deadline(deadline)| deadline))
             .min();
-        let connection = capture_connection(&mut request);
-        let sending = self.0.request(request);
+        let watch = connect_by.map(|deadline| (deadline, capture_connection(&mut request)));
+        let mut sending = self.0.request(request);
         Box::pin(async move {
-            let has_connected = || connection.connection_metadata().is_some();
-            let mut sending = pin!(sending);
-            let result = match connect_by {
-                Some(deadline) => match timeout_at(deadline, &mut sending).await {
+            let result = match watch {
+                Some((deadline, connection)) => match timeout_at(deadline, &mut sending).await {
                     Ok(result) => result,
-                    Err(_) if has_connected() => sending.await,
+                    Err(_) if connection.connection_metadata().is_some() => sending.await,
                     Err(_) => return Err(connect::timed_out()),
                 },
                 None => sending.await,
             };
             result.map_err(|error| {
-                if has_connected() || error.is_connect() {
+                if error.connect_info().is_some() || error.is_connect() {
                     error.into()
                 } else {
                     TransportError::new(Failure::Unsent, error).into()

@@ -19,7 +19,7 @@ use tower::{Service, ServiceExt, service_fn};
 use crate::{BoxError, Failure, TransportError};
 
 /// For the name, the socket, the proxy and the handshake together.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Notices a peer that has vanished while a model thinks, and keeps NATs from forgetting us.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 

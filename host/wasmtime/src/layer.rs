@@ -71,7 +71,9 @@ where
         mut request: Request<Body>,
         deadline: Instant,
     ) -> Result<Response<Body>, BoxError> {
-        request.extensions_mut().insert(Deadline(deadline));
+        if let Some(deadline) = Deadline::if_near(deadline) {
+            request.extensions_mut().insert(deadline);
+        }
         let service = self.0.ready().await.map_err(Into::into)?;
         Ok(service.call(request).await.map_err(Into::into)?.map(Body::new))
     }

@@ -59,9 +59,10 @@ impl WasiHttpHooks for WasiHooks {
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Io), WasiError>> + Send> {
         let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } =
             options.unwrap_or_default();
-        request
-            .extensions_mut()
-            .insert(Timeouts { connect: connect_timeout, response: first_byte_timeout });
+        if options.is_some() {
+            let timeouts = Timeouts { connect: connect_timeout, response: first_byte_timeout };
+            request.extensions_mut().insert(timeouts);
+        }
         let answer = move |response: Response<Body>| {
             (
                 response.map(|body| to_guest(body, between_bytes_timeout)),

@@ -15,16 +15,32 @@ use reqwest_retry::policies::ExponentialBackoff;
 use serde_json::json;
 use tower::ServiceExt;
 use wasmtime_wasi::WasiCtx;
+use wasmtime_wasi_http::WasiHttpHooks;
 
 use crate::support::{block_on, header, median, policy, row, sink, timed};
 
-const ROUNDS: usize = 9;
-const ROUND: Duration = Duration::from_millis(120);
+/// Contenders take turns in short rounds, so that a busy spell of the machine hits them all.
+const ROUNDS: usize = 21;
+const ROUND: Duration = Duration::from_millis(60);
 
 /// A request, for each of several chats so that they need not wait in line.
 pub struct Load {
     pub name: &'static str,
     pub requests: Vec<Request<Bytes>>,
+}
+
+impl Load {
+    fn alone_and_together(self) -> impl Iterator<Item = Self> {
+        let alone = Self { name: self.name, requests: self.requests[..1].into() };
+        [alone].into_iter().chain((self.requests.len() > 1).then_some(self))
+    }
+
+    fn title(&self) -> String {
+        match self.requests.len() {
+            1 => self.name.into(),
+            count => format!("{}, {count} at once", self.name),
+        }
+    }
 }
 
 pub fn loads(base: &str) -> Vec<Load> {
@@ -149,7 +165,7 @@ pub fn clients() {
             "reqwest middleware",
             "reqwest-retry",
         ]);
-        for load in loads(&base) {
+        for load in loads(&base).into_iter().flat_map(Load::alone_and_together) {
             let mut samples = [const { Vec::new() }; 5];
             for _ in 0..ROUNDS {
                 for (send, samples) in contenders.iter().zip(&mut samples) {
@@ -165,7 +181,7 @@ pub fn clients() {
                 };
                 row([name, cell(0, 0), cell(1, 0), cell(2, 2), cell(3, 2), cell(4, 2)]);
             };
-            cells(load.name.into(), |sample| sample.0);
+            cells(load.title(), |sample| sample.0);
             if load.name.contains("stream") {
                 cells("The same, to its first content".into(), |sample| sample.1);
             }
@@ -197,53 +213,43 @@ async fn round(send: &Send, load: &Load) -> (f64, f64) {
 }
 
 /// Every hook at its default, so wasmtime's own sender.
+#[derive(Clone)]
 struct DefaultSender;
 
-impl wasmtime_wasi_http::WasiHttpHooks for DefaultSender {}
+impl WasiHttpHooks for DefaultSender {}
 
 pub fn hook() {
-    const CALLS: u32 = 1_000;
     let base = sink();
     block_on(async {
         let probe = App::load(&in_repo("tests/guests/dist/probe.wasm")).unwrap();
-        header(&["A guest's calls, one after another", "wasmtime's sender", "the hook"]);
-        for load in loads(&base).iter().filter(|load| load.name.ends_with("small")) {
-            let request = &load.requests[0];
-            let arguments = [
-                "probe",
-                "repeat",
-                &request.uri().to_string(),
-                str::from_utf8(request.body()).unwrap(),
-                &CALLS.to_string(),
-            ]
-            .map(String::from);
-            let wasi = || WasiCtx::builder().args(&arguments).build();
+        header(&["A guest's call", "wasmtime's sender", "the hook"]);
+        let small = loads(&base).into_iter().filter(|load| load.name.ends_with("small"));
+        for load in small.flat_map(Load::alone_and_together) {
             let provider = load.name.replace("Model", "anthropic").replace(", small", "");
             let hooks = policy().provider(&provider).build().unwrap().wasi_hooks();
             let (mut theirs, mut ours) = (Vec::new(), Vec::new());
-            for _ in 0..5 {
-                let succeeded = |ended: anyhow::Result<wasmtime::Result<u8>>| {
-                    assert_eq!(ended.unwrap().unwrap(), 0)
-                };
-                theirs.push(
-                    f64::from(CALLS)
-                        / timed(probe.run(wasi(), DefaultSender).map(succeeded))
-                            .await
-                            .as_secs_f64(),
-                );
-                ours.push(
-                    f64::from(CALLS)
-                        / timed(probe.run(wasi(), hooks.clone()).map(succeeded))
-                            .await
-                            .as_secs_f64(),
-                );
+            for _ in 0..ROUNDS {
+                theirs.push(guests(&probe, &load, DefaultSender).await);
+                ours.push(guests(&probe, &load, hooks.clone()).await);
             }
             let (theirs, ours) = (median(theirs), median(ours));
             row([
-                load.name.into(),
+                load.title(),
                 format!("{theirs:.0}/s"),
                 format!("{ours:.0}/s, {:.1}×", ours / theirs),
             ]);
         }
     });
+}
+
+/// Calls a second, with a guest for each of the load's requests, which it makes again and again.
+async fn guests(probe: &App, load: &Load, hooks: impl WasiHttpHooks + Clone + 'static) -> f64 {
+    const CALLS: usize = 1_600;
+    let each = (CALLS / load.requests.len()).to_string();
+    let guests = load.requests.iter().map(async |request| {
+        let (url, body) = (request.uri().to_string(), str::from_utf8(request.body()).unwrap());
+        let wasi = WasiCtx::builder().args(&["probe", "repeat", &url, body, &each]).build();
+        assert_eq!(probe.run(wasi, hooks.clone()).await.unwrap().unwrap(), 0);
+    });
+    CALLS as f64 / timed(join_all(guests)).await.as_secs_f64()
 }

@@ -5,7 +5,7 @@ use reprise_tests::composed::{self, Ran};
 use reprise_tests::scenario::{self, Scenario, chats};
 use reprise_tests::score::Verdict;
 use reprise_tests::socket::Server;
-use reprise_tests::world::World;
+use reprise_tests::world::{Fault, World};
 use serde_json::json;
 
 use crate::support::{post, reprise, script, send_message, spec};
@@ -24,20 +24,16 @@ async fn play(scenario: &Scenario, config: &str) -> Verdict {
 
 #[tokio::test]
 async fn one_instance_carries_a_thousand_retrying_calls_in_order() {
-    // One request in four of the first thousand is processed, and loses its reply.
-    let script: Vec<_> =
-        (0..1_000).map(|index| (index % 4 == 0).then_some("reset-after")).collect();
-    let scenario = Scenario::burst(
-        "",
-        "discord",
-        &chats(1, 100),
-        10,
-        spec(json!({ "latencyMs": 5, "faults": { "script": script } })),
-    );
+    let world = spec(json!({ "latencyMs": 5 }));
+    let mut scenario = Scenario::burst("", "discord", &chats(1, 100), 10, world);
+    // Every seventh message is processed, and loses its reply.
+    let unlucky = scenario.calls.iter().step_by(7);
+    scenario.world.faults.once =
+        unlucky.map(|call| (call.text.clone(), Fault::ResetAfter)).collect();
     let Verdict { score, problems, .. } =
         play(&scenario, "{channels:{discord:{retry:{minDelayMs:50}}}}").await;
-    assert_eq!((problems, score.delivered), (vec![], 1_000));
-    assert!(score.requests > 1_200, "{}", score.requests);
+    assert_eq!((problems, score.delivered, score.unknown), (vec![], 1_000, 0));
+    assert_eq!(score.requests, 1_143);
 }
 
 #[tokio::test]

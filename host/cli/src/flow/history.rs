@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 
 /// Values from one reply, by JSON pointer.
 pub type Values = BTreeMap<String, Box<RawValue>>;
-/// The same for every step, by its number.
-pub type Kept = HashMap<usize, Values>;
+/// The same for every step, by its number and the pointer.
+pub type Kept = BTreeMap<(usize, String), Box<RawValue>>;
 
 /// One line of a journal. `docs/flows.md` describes the format, and users' journals depend on it.
 #[derive(Debug, Deserialize, Serialize)]
@@ -76,7 +76,8 @@ impl History {
             Record::Clear { .. } => self.doubt = None,
             Record::Done { step, hash, values, .. } => {
                 self.finished.push(hash);
-                self.kept.extend((!values.is_empty()).then_some((step, values)));
+                self.kept
+                    .extend(values.into_iter().map(|(pointer, value)| ((step, pointer), value)));
                 self.doubt = None;
             }
             Record::Hold { scope, until } => _ = self.holds.insert(scope, until),

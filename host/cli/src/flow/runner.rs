@@ -158,8 +158,8 @@ impl Runner {
 
         let reply =
             report.body.as_deref().and_then(|body| serde_json::from_str::<&RawValue>(body).ok());
-        let wanted = plan.wanted.get(&number).into_iter().flatten();
-        let values: Values = wanted
+        let values: Values = plan
+            .wanted_of(number)
             .filter_map(|pointer| Some((pointer.clone(), point(reply?, pointer)?.to_owned())))
             .collect();
         let done = Record::Done { step: number, hash, why, values };

@@ -37,8 +37,8 @@ pub struct Step<'a> {
 pub struct Plan {
     /// The number of the step that has each id.
     pub numbers: HashMap<String, usize>,
-    /// For each step whose reply is used, the pointers into it.
-    pub wanted: HashMap<usize, BTreeSet<String>>,
+    /// Each value that is used: its step, and the pointer into that step's reply.
+    wanted: BTreeSet<(usize, String)>,
     pub count: usize,
 }
 
@@ -89,6 +89,12 @@ impl Steps {
 }
 
 impl Plan {
+    /// The pointers into a step's reply that later steps use.
+    pub fn wanted_of(&self, step: usize) -> impl Iterator<Item = &String> {
+        let range = (step, String::new())..(step + 1, String::new());
+        self.wanted.range(range).map(|(_, pointer)| pointer)
+    }
+
     fn name(&mut self, id: String, number: usize) -> Result<()> {
         let is_fit = id.starts_with(|c: char| !c.is_ascii_digit() && c != '-')
             && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
@@ -151,7 +157,7 @@ impl Values for Performance<'_> {
 
     fn reply(&mut self, id: &str, pointer: &str) -> Result<Box<RawValue>> {
         let value =
-            self.plan.numbers.get(id).and_then(|number| self.kept.get(number)?.get(pointer));
+            self.plan.numbers.get(id).and_then(|&number| self.kept.get(&(number, pointer.into())));
         value.cloned().with_context(|| format!("the step {id} is finished, and left no value at {pointer}; write the value into this step, or --skip it"))
     }
 }
@@ -173,8 +179,8 @@ impl Values for Rehearsal<'_> {
             .numbers
             .get(id)
             .with_context(|| format!("no earlier step has the id {id}"))?;
-        self.plan.wanted.entry(number).or_default().insert(pointer.into());
-        let kept = self.history.kept.get(&number).and_then(|values| values.get(pointer));
+        self.plan.wanted.insert((number, pointer.into()));
+        let kept = self.history.kept.get(&(number, pointer.into()));
         Ok(kept.cloned().unwrap_or(RawValue::from_string("1".into())?))
     }
 }

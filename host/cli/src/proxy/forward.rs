@@ -74,15 +74,16 @@ impl Forwarder {
         Self { service: policy.service(), upstream, max_body }
     }
 
-    /// The call has its place in line when this returns. hyper drops the future if the client goes.
+    /// hyper drops the future if the client goes. It polls it at once, having read what has come of
+    /// the body, so a call that starts then mostly has all of it and takes the policy's shortcut.
     pub fn forward(
         &self,
         request: Request<Incoming>,
     ) -> impl Future<Output = Response<Body>> + use<> {
-        let call = self.prepare(request).map(|request| self.service.clone().call(request));
-        async {
-            let mut response = match call {
-                Ok(call) => call.await.unwrap_or_else(no_response),
+        let (request, mut service) = (self.prepare(request), self.service.clone());
+        async move {
+            let mut response = match request {
+                Ok(request) => service.call(request).await.unwrap_or_else(no_response),
                 Err(refusal) => return refuse(refusal),
             };
             remove_hop_by_hop(response.headers_mut());
