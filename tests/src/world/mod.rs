@@ -35,7 +35,9 @@ pub struct Spec {
     pub latency_ms: u64,
     /// How long a success takes, if that is longer.
     pub success_ms: u64,
-    /// For drawing faults.
+    /// The most that a request is held up on its way, at random.
+    pub jitter_ms: u64,
+    /// For drawing faults and jitter.
     pub seed: u64,
     /// What goes wrong.
     pub faults: Faults,
@@ -222,6 +224,10 @@ impl World {
     /// Reads a request, processes it or not, and picks its reply.
     pub async fn receive(&self, request: Request<Body>) -> Result<Reply, BoxError> {
         let seen = Seen::read(request).await?;
+        let jitter = self.0.0.lock().draw_jitter();
+        if let Some(jitter) = jitter {
+            tokio::time::sleep(jitter).await;
+        }
         let mut state = self.0.0.lock();
         Ok(state.answer(Seen { at_ms: self.now(), ..seen }))
     }
@@ -276,6 +282,11 @@ impl State {
         let hint_ms = self.hint_ms.take().filter(|_| fault.is_none());
         self.ledger.requests.push(Attempt { seen, text, status: reply.status, hint_ms });
         reply
+    }
+
+    fn draw_jitter(&mut self) -> Option<Duration> {
+        let most = self.spec.jitter_ms;
+        (most > 0).then(|| Duration::from_millis(self.rng.random_range(0..=most)))
     }
 
     fn draw_fault(&mut self, now: f64) -> Option<Fault> {

@@ -66,6 +66,16 @@ fn bursts_and_outages_meet_their_targets() {
     assert_on_target(seeded(0..8, |scenario| scenario.world.faults.rate == 0.0));
 }
 
+#[test]
+fn bursts_stay_near_the_ideal_when_requests_bunch_and_overtake() {
+    let is_burst = |scenario: &Scenario| scenario.world.limit.is_some() && scenario.ideal_ms > 5e3;
+    assert_on_target(seeded(0..12, is_burst).map(|(seed, mut scenario)| {
+        let (jitter_ms, ratio) = [(5, 1.05), (15, 1.05), (40, 1.15)][seed as usize % 3];
+        scenario.world.jitter_ms = jitter_ms;
+        (seed, scenario.aiming(30, ratio))
+    }));
+}
+
 fn world(latency_ms: u64, limit: Limit) -> Spec {
     Spec { latency_ms, limit: Some(limit), ..Spec::default() }
 }

@@ -187,8 +187,13 @@ impl Traffic {
         flight: &Flight,
         now: Millis,
     ) {
-        let refusal =
-            Refusal { sent_at: flight.sent_at, source: call, crowded: false, declared: None };
+        let refusal = Refusal {
+            sent_at: flight.sent_at,
+            source: call,
+            crowded: false,
+            declared: None,
+            saved: 0.0,
+        };
         if reach == Reach::Lane {
             let lane = self.scopes.open(flight.lane);
             lane.ramp.cool();
@@ -202,7 +207,9 @@ impl Traffic {
                 // Either no header explains the refusal, or keeping to the headers did not prevent it.
                 let crowded = lane.in_flight > 1 || !lane.queue.is_empty();
                 let declared = lane.quotas.iter().find_map(Quota::declared_rate);
-                lane.pace.find_from(Refusal { crowded, declared, ..refusal }, now);
+                // Headers that show the refusal's cause can be trusted to bound the burst after it.
+                let saved = hint.filter(|_| flight.met_limit).unwrap_or(0.0);
+                lane.pace.find_from(Refusal { crowded, declared, saved, ..refusal }, now);
                 self.teach_pace(flight.lane);
             }
         }

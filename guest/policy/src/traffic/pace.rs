@@ -67,6 +67,8 @@ pub struct Refusal {
     pub crowded: bool,
     /// The rate that headers claim, if any do.
     pub declared: Option<f64>,
+    /// For how long the limit is known to fill while calls are held. They may make that up.
+    pub saved: Millis,
 }
 
 impl Pace {
@@ -146,7 +148,6 @@ impl Pace {
             None if refusal.crowded || is_repeated => {
                 // Headers that flatter are usually right about the rate, and wrong about the burst.
                 let gain = if refusal.declared.is_some() { SETTLED_GAIN } else { SEARCHING_GAIN };
-
                 self.spacing.insert(Spacing { gain, ..Spacing::new(LOWEST_GUESS, now) })
             }
             None => return,
@@ -160,6 +161,7 @@ impl Pace {
         spacing.declared = refusal.declared.unwrap_or(f64::INFINITY);
         spacing.rate = rate.max(SLOWEST).min(spacing.declared);
         spacing.next_at = spacing.cut_at + spacing.interval();
+        spacing.slack = spacing.slack.max(refusal.saved);
     }
 
     pub fn forget_at(&self) -> Millis {

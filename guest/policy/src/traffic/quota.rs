@@ -63,7 +63,8 @@ impl Quota {
             Shape::Fixed(window) => window.resets_at,
             Shape::Refilling(bucket) => {
                 let price = (amount * bucket.scale(self.unit, now)).min(bucket.capacity);
-                let shortfall = price * count - bucket.level(now);
+                let reserve = (bucket.rate * BUNCHING).min((bucket.capacity - price) / 2.0);
+                let shortfall = price * count + reserve - bucket.level(now);
                 // Less than a microsecond's worth is rounding.
                 if shortfall > bucket.rate / SECOND { now + shortfall / bucket.rate } else { now }
             }
@@ -202,6 +203,8 @@ impl Fixed {
 
 /// Requests sent this close together may reach the server in either order.
 const SIMULTANEOUS: Millis = 25.0;
+/// This much refill is left in a bucket, for requests that the network bunches together.
+const BUNCHING: Millis = 50.0;
 /// How much of the past each new reading leaves in the estimate of what calls really cost.
 const RETENTION: f64 = 0.9;
 
