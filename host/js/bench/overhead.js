@@ -8,8 +8,8 @@ import { createFetch } from "reprise-retry";
 import { ROOT, start, TOKEN } from "../test/support/fakes.js";
 import { printTable } from "./table.js";
 
-/** Contenders take turns in short rounds, so that a busy spell of the machine hits them all. */
-const ROUNDS = 21;
+const SECONDS_EACH = 6;
+const STARTS_EACH = 21;
 
 const { url: sink } = await start("/sink");
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -34,19 +34,19 @@ function upload(fields) {
   return { method: "POST", headers: { authorization }, body };
 }
 
-/** Each load has a name, a provider, a request, and the number of calls in a round. */
+/** Each load has a name, a provider, a request and, for a stream, how far it is timed. */
 const LOADS = [
-  ["Small JSON", "telegram", json({ ...message, text: "hello" }), 500],
-  ["Small JSON", "discord", json({ content: "hello" }), 500],
-  ["Small JSON", "openai", prompt("hello"), 500],
-  ["1 MB prompt", "openai", prompt("word ".repeat(200_000)), 20],
-  ["20 MB upload", "telegram", upload(message), 2],
-  ["20 MB upload", "discord", upload({ payload_json: '{"content":"hello"}' }), 2],
-  ["Stream, first content", "openai", prompt("hello", { stream: true }), 10, "first"],
-  ["Stream, 2,000 events", "openai", prompt("hello", { stream: true }), 10, "all"],
+  ["Small JSON", "telegram", json({ ...message, text: "hello" })],
+  ["Small JSON", "discord", json({ content: "hello" })],
+  ["Small JSON", "openai", prompt("hello")],
+  ["1 MB prompt", "openai", prompt("word ".repeat(200_000))],
+  ["20 MB upload", "telegram", upload(message)],
+  ["20 MB upload", "discord", upload({ payload_json: '{"content":"hello"}' })],
+  ["Stream, first content", "openai", prompt("hello", { stream: true }), "first"],
+  ["Stream, 2,000 events", "openai", prompt("hello", { stream: true }), "all"],
 ];
 
-function contenders(provider) {
+function contenders(provider, inner) {
   const options = { api: `${sink}/api`, globalRequestsPerSecond: Number.POSITIVE_INFINITY };
   const rest = new REST(options).setToken(TOKEN);
   const viaRest = (url, { body, headers }) => {
@@ -54,10 +54,10 @@ function contenders(provider) {
     return rest.queueRequest({ fullRoute, method: "POST", body, headers, passThroughBody: true });
   };
   return {
-    "bare fetch": fetch,
-    reprise: createFetch({ provider, env: {}, isolated: true }),
-    ky,
-    "@discordjs/rest": provider === "discord" ? viaRest : undefined,
+    "bare fetch": inner,
+    reprise: createFetch({ provider, env: {}, isolated: true, fetch: inner }),
+    ky: ky.create({ fetch: inner }),
+    "@discordjs/rest": provider === "discord" && inner === fetch ? viaRest : undefined,
   };
 }
 
@@ -72,18 +72,17 @@ async function time(send, url, init, stream) {
   return ((stream === "first" ? first : performance.now()) - started) * 1000;
 }
 
-async function measure([name, provider, init, calls, stream]) {
+/** Contenders take turns at random, so that a busy spell of the machine hits them all. */
+async function measure([name, provider, init, stream], inner) {
   const url = sink + ROUTES[provider] + (stream ? "?stream=2000" : "");
-  const field = Object.values(contenders(provider)).map((send) => ({ send, means: [] }));
-  for (let round = 0; round < ROUNDS; round += 1) {
-    for (const { send, means } of round % 2 ? field.toReversed() : field) {
-      if (!send) continue;
-      let total = 0;
-      for (let call = 0; call < calls; call += 1) total += await time(send, url, init, stream);
-      means.push(total / calls);
-    }
+  const field = Object.values(contenders(provider, inner)).map((send) => ({ send, times: [] }));
+  const entered = field.filter(({ send }) => send);
+  for (const until = Date.now() + SECONDS_EACH * 1000; Date.now() < until; ) {
+    const { send, times } = entered[Math.floor(Math.random() * entered.length)];
+    times.push(await time(send, url, init, stream));
   }
-  const [bare, ours, ...peers] = field.map(({ means }) => median(means));
+  // The first half is left out: V8 is still compiling.
+  const [bare, ours, ...peers] = field.map(({ times }) => median(times.slice(times.length >> 1)));
   const micros = (value) => (value === undefined ? "" : `${value.toFixed(0)} µs`);
   const cost = [micros(ours - bare), `${(bare / ours).toFixed(2)}×`];
   return [name, provider, micros(bare), micros(ours), ...cost, ...peers.map(micros)];
@@ -97,7 +96,11 @@ function startUp(source) {
 }
 
 const rows = [];
-for (const load of LOADS) rows.push(await measure(load));
+for (const load of LOADS) rows.push(await measure(load, fetch));
+const answer = async () => new Response("{}");
+for (const [name, ...rest] of LOADS.slice(0, 3)) {
+  rows.push(await measure([`${name}, answered from memory`, ...rest], answer));
+}
 const columns = ["Bare fetch", "reprise", "Added", "Throughput", "ky", "@discordjs/rest"];
 printTable(["Call", "Provider", ...columns], rows);
 
@@ -108,7 +111,7 @@ const STARTS = {
   ky: get('(await import("ky")).default'),
   "@discordjs/rest": `await new (await import("@discordjs/rest")).REST({ api: "${sink}" }).get("/", { auth: false })`,
 };
-const rounds = Array.from({ length: ROUNDS }, () => Object.values(STARTS).map(startUp));
+const rounds = Array.from({ length: STARTS_EACH }, () => Object.values(STARTS).map(startUp));
 const starts = Object.keys(STARTS).map((_, index) => median(rounds.map((round) => round[index])));
 printTable(
   ["Client", "Import and first call", "Added"],

@@ -1,7 +1,13 @@
-/**
- * A drop-in `fetch` that retries: never twice, never early, never out of order, never silent.
- *
- * @module
- */
-export { CallError, SettingsError } from "./errors.js";
-export { createFetch } from "./fetch.js";
+import {
+  createFetch
+} from "./shared/Q6BJLHDW.js";
+import {
+  CallError,
+  SettingsError
+} from "./shared/GUXRIKZK.js";
+import "./shared/A5UBLITE.js";
+export {
+  CallError,
+  SettingsError,
+  createFetch
+};

@@ -1,7 +1,10 @@
-/**
- * The bare policy, for programs that do their own I/O. `wit/policy.wit` says how to drive it.
- *
- * @module
- */
-export * from "./component.js";
-export { resolveSettings } from "./settings.js";
+import {
+  instantiatePolicy,
+  resolveSettings,
+  startPolicy
+} from "./shared/GUXRIKZK.js";
+export {
+  instantiatePolicy,
+  resolveSettings,
+  startPolicy
+};

@@ -26,5 +26,19 @@ writeFileSync(join(generated, "core.d.ts"), "declare const core: string;\nexport
 rmSync(core);
 
 rmSync(output, { recursive: true, force: true });
-cpSync(generated, join(output, "component"), { recursive: true });
-run("tsc", "--project", "host/js", "--outDir", output);
+cpSync(generated, join(output, "component"), {
+  recursive: true,
+  filter: (path) => !path.endsWith(".js"),
+});
+run("tsc", "--project", "host/js", "--emitDeclarationOnly", "--outDir", output);
+// Node takes longer to load a module for each source file than to start the policy.
+const entries = ["index", "presets", "policy", "testing"].map((name) => `host/js/src/${name}.ts`);
+const bundle = ["--bundle", "--splitting", "--format=esm", "--chunk-names=shared/[hash]"];
+run(
+  "esbuild",
+  ...entries,
+  ...bundle,
+  "--target=es2022",
+  "--log-level=warning",
+  `--outdir=${output}`,
+);

@@ -20,6 +20,7 @@ from table import print_table
 SECONDS_EACH = 4
 CONTENDERS = ["bare httpx", "reprise", "httpx-retries", "tenacity"]
 FILE = random.randbytes(20_000_000)
+FROM_MEMORY = httpx.MockTransport(lambda _: httpx.Response(200, content=b"{}"))
 MESSAGE = {"chat_id": 1, "text": "hello", "allow_paid_broadcast": True}
 TELEGRAM, DISCORD, MODEL = f"/bot{TOKEN}", "/api/v10/channels/1/messages", "/v1/chat/completions"
 
@@ -47,16 +48,16 @@ WORKLOADS = [
 ]
 
 
-def contenders(provider, is_async):
+def contenders(provider, is_async, inner):
     """For each of `CONTENDERS`, a client and the way to send through it."""
     client, ours = (
         (httpx.AsyncClient, AsyncRetryTransport) if is_async else (httpx.Client, RetryTransport)
     )
     transports = [
-        None,
-        ours(policy=reprise.Policy(provider=provider, isolated=True)),
-        httpx_retries.RetryTransport(retry=httpx_retries.Retry(total=2, allowed_methods=["POST"])),
-        None,
+        inner,
+        ours(inner, policy=reprise.Policy(provider=provider, isolated=True)),
+        httpx_retries.RetryTransport(inner, httpx_retries.Retry(total=2, allowed_methods=["POST"])),
+        inner,
     ]
     headers = {"authorization": f"Bot {SECRET}"}
     clients = [client(transport=transport, headers=headers) for transport in transports]
@@ -79,9 +80,10 @@ async def time_one(client, send, url, arguments, is_to_first_chunk):
     return (ended - started) * 1e6
 
 
-async def measure(sink, workload, is_async):
+async def measure(sink, workload, is_async, inner=None):
     name, provider, path, arguments, is_to_first_chunk = workload
-    entrants = [(*entrant, []) for entrant in contenders(provider, is_async)]
+    name += ", answered from memory" if inner else ""
+    entrants = [(*entrant, []) for entrant in contenders(provider, is_async, inner)]
     until = time.monotonic() + SECONDS_EACH
     while time.monotonic() < until:
         for client, send, times in random.sample(entrants, len(entrants)):
@@ -106,6 +108,10 @@ def main():
         sink = fakes.start("/sink").url
         for kind in ("sync", "async"):
             rows = [asyncio.run(measure(sink, one, kind == "async")) for one in WORKLOADS]
+            rows += [
+                asyncio.run(measure(sink, one, kind == "async", FROM_MEMORY))
+                for one in WORKLOADS[:3]
+            ]
             print_table(f"Python, {kind}: median time added, and throughput", columns, rows)
 
 

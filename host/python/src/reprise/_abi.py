@@ -89,7 +89,7 @@ def _text(vector: Any) -> str:
 
 
 def _items(vector: Any) -> Any:
-    return vector.data[: vector.size]
+    return vector.data[:size] if (size := vector.size) else ()
 
 
 _LIFTS: dict[int, Callable[[Any], Any]] = {

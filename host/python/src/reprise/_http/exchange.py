@@ -12,7 +12,7 @@ from .._outcome import attach
 from .._records import Collect, Conclusion, Inspect, Send, Wait
 from . import failure, redact
 from .incoming import Incoming
-from .outgoing import Outgoing
+from .outgoing import Outgoing, header_lines
 
 if TYPE_CHECKING:
     import httpx
@@ -47,7 +47,7 @@ async def exchange(policy: Policy, io: Io, request: httpx.Request) -> httpx.Resp
             return Incoming(response, io.library, io.reader)
         return incoming
 
-    call = policy.call(outgoing.method, url, _lines(request.headers), outgoing.body)
+    call = policy.call(outgoing.method, url, outgoing.header_lines, outgoing.body)
     try:
         while not isinstance(step := call.next(), Conclusion):
             if isinstance(step, Send):
@@ -63,7 +63,7 @@ async def exchange(policy: Policy, io: Io, request: httpx.Request) -> httpx.Resp
                     call.fail(failure.name(raised, io.library))
                 else:
                     outgoing.lift_timeout()
-                    call.observe(response.status_code, _lines(response.headers))
+                    call.observe(response.status_code, header_lines(response.headers))
             elif isinstance(step, Collect):
                 await outgoing.collect(step)
                 call.arrive()
@@ -95,7 +95,3 @@ async def exchange(policy: Policy, io: Io, request: httpx.Request) -> httpx.Resp
         outgoing.mark_redirected()
     redact.last_url.set(request.url)
     return response
-
-
-def _lines(headers: httpx.Headers) -> str:
-    return b"\n".join(map(b": ".join, headers.raw)).decode("utf-8", "replace")

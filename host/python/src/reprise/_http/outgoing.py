@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
 
 _PHASES = ("connect", "read", "write", "pool")
 _REDIRECTED = "reprise.redirected"
+# `Headers.get` decodes every header, to find out their encoding.
+_CONTENT_TYPE = re.compile(r"^content-type: (.*)", re.IGNORECASE | re.MULTILINE)
+
+
+def header_lines(headers: httpx.Headers) -> str:
+    """Headers as the policy takes them."""
+    return b"\n".join(map(b": ".join, headers.raw)).decode("utf-8", "replace")
 
 
 class Outgoing:
@@ -26,7 +34,9 @@ class Outgoing:
         self._capped: dict[str, float | None] = {}
 
         stream = request.stream
-        content_type = request.headers.get("content-type", "")
+        self.header_lines = header_lines(request.headers)
+        found = _CONTENT_TYPE.search(self.header_lines)
+        content_type = found[1] if found else ""
         if isinstance(stream, library.ByteStream):
             self.body = Body(b"".join(stream), content_type)
             self._content = list(self.body)
