@@ -14,7 +14,12 @@ const CHUNK: usize = 1 << 20;
 
 /// A UTF-8 file's text, without its byte order mark.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
-    let bytes = read_all(File::open(path)?.take(max_bytes + 1))?;
+    text_from(File::open(path)?, max_bytes)
+}
+
+/// The same from any reader.
+pub fn text_from(reader: impl Read, max_bytes: u64) -> Result<String> {
+    let bytes = read_all(reader.take(max_bytes + 1))?;
     ensure!(bytes.len() as u64 <= max_bytes, "is larger than {} MiB", max_bytes >> 20);
     // UTF-16 with no mark is valid UTF-8, but no text holds a NUL.
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
@@ -30,18 +35,15 @@ pub enum Piece {
 }
 
 impl Piece {
-    pub fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            let file = File::open(path)?;
-            match file.metadata()? {
-                metadata if metadata.is_file() && metadata.len() > 0 => {
-                    Ok(Self::File(file, metadata.len()))
-                }
-                // A pipe has no size until it ends.
-                _ => read_all(file).map(Self::from),
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        match file.metadata()? {
+            metadata if metadata.is_file() && metadata.len() > 0 => {
+                Ok(Self::File(file, metadata.len()))
             }
-        };
-        open().with_context(|| format!("cannot read {}", path.display()))
+            // A pipe has no size until it ends.
+            _ => read_all(file).map(Self::from),
+        }
     }
 
     pub fn len(&self) -> u64 {

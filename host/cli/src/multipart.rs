@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
 
 use crate::files::Piece;
 
@@ -30,7 +32,9 @@ impl Part {
 }
 
 /// The content type, and the body in pieces, so that no file is copied.
-pub fn encode(parts: Vec<Part>) -> Result<(String, Vec<Piece>)> {
+///
+/// The boundary is ours, so a content type in `headers` is taken out, and keeps only its subtype.
+pub fn encode(parts: Vec<Part>, headers: &mut HeaderMap) -> Result<(String, Vec<Piece>)> {
     let random = || getrandom::u64().context("no randomness for a multipart boundary");
     let boundary = format!("reprise{:016x}{:016x}", random()?, random()?);
     // As browsers do it.
@@ -49,5 +53,9 @@ pub fn encode(parts: Vec<Part>) -> Result<(String, Vec<Piece>)> {
         pieces.extend([head.into(), content, "\r\n".into()]);
     }
     pieces.push(format!("--{boundary}--\r\n").into());
-    Ok((format!("multipart/form-data; boundary={boundary}"), pieces))
+    let given = headers.remove(CONTENT_TYPE);
+    let subtype = given
+        .as_ref()
+        .and_then(|given| given.to_str().ok()?.split(';').next()?.strip_prefix("multipart/"));
+    Ok((format!("multipart/{}; boundary={boundary}", subtype.unwrap_or("form-data")), pieces))
 }

@@ -31,6 +31,13 @@ const MOST_FILLER: u32 = 256 << 20;
 #[derive(Clone, Debug)]
 pub struct Members<T = Box<RawValue>>(pub Vec<(String, T)>);
 
+impl Members {
+    /// Text cannot express `null`, so such a header or field is left out.
+    pub(crate) fn drop_nulls(&mut self) {
+        self.0.retain(|(_, value)| value.get() != "null");
+    }
+}
+
 impl<T> Default for Members<T> {
     fn default() -> Self {
         Self(Vec::new())
@@ -53,14 +60,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Members<T> {
                     .collect::<Result<_, _>>()
                     .map(Members)
             }
-
-            // serde's own message would quote the string, which may be a token.
-            fn visit_str<E: serde::de::Error>(self, _: &str) -> Result<Members<T>, E> {
-                Err(E::invalid_type(serde::de::Unexpected::Other("a string"), &self))
-            }
         }
 
-        deserializer.deserialize_any(InOrder(PhantomData))
+        deserializer.deserialize_map(InOrder(PhantomData))
     }
 }
 
@@ -117,19 +119,18 @@ impl Spec {
             (Some(json), None, None, None) => {
                 (Some(JSON.into()), vec![json.get().to_owned().into()])
             }
-            (None, Some(Members(fields)), None, None) => {
-                let pairs = fields.iter().map(|(name, value)| (name, text_of(value)));
+            (None, Some(fields), None, None) => {
+                let pairs = fields.0.iter().map(|(name, value)| (name, text_of(value)));
                 let form =
                     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
                 (Some(FORM.into()), vec![form.into()])
             }
-            (None, None, Some(Members(fields)), None) => {
-                let parts = fields.iter().map(|(name, value)| {
+            (None, None, Some(fields), None) => {
+                let parts = fields.0.iter().map(|(name, value)| {
                     part(name, value, folder).with_context(|| format!("multipart field {name}"))
                 });
-                let (content_type, pieces) = multipart::encode(parts.collect::<Result<_>>()?)?;
-                // The boundary is ours, whatever the headers say.
-                headers.remove(CONTENT_TYPE);
+                let (content_type, pieces) =
+                    multipart::encode(parts.collect::<Result<_>>()?, &mut headers)?;
                 (Some(content_type), pieces)
             }
             (None, None, None, Some(text)) => (None, vec![text.clone().into()]),
@@ -153,7 +154,12 @@ fn part(name: &str, value: &RawValue, folder: &Path) -> Result<Part> {
     let upload: Upload =
         serde_json::from_str(value.get()).map_err(|error| anyhow!(without_place(&error)))?;
     let content = match (&upload.file, upload.text, upload.size) {
-        (Some(path), None, None) => Piece::open(&folder.join(path))?,
+        (Some(path), None, None) => {
+            let path = folder.join(path);
+            // It is opened once to check the step, and again to send it.
+            ensure!(!path.exists() || path.is_file(), "{} is not a regular file", path.display());
+            Piece::open(&path).with_context(|| format!("cannot read {}", path.display()))?
+        }
         (None, Some(text), None) => text.into(),
         (None, None, Some(size)) if size > MOST_FILLER => {
             bail!("size may be at most {MOST_FILLER}")
@@ -166,9 +172,18 @@ fn part(name: &str, value: &RawValue, folder: &Path) -> Result<Part> {
     Ok(Part { content_type: upload.content_type.or(part.content_type.clone()), ..part })
 }
 
+/// serde's message, less any string that it quotes, which may hold a token.
+pub fn without_text(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let quoting = message.split_once("string \"");
+    let sides =
+        quoting.and_then(|(before, rest)| Some((before, rest.rsplit_once("\", expected")?.1)));
+    sides.map_or(message.clone(), |(before, after)| format!("{before}a string, expected{after}"))
+}
+
 /// serde_json's message, less its line and column.
 pub fn without_place(error: &serde_json::Error) -> String {
-    let message = error.to_string();
+    let message = without_text(error);
     message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what).into()
 }
 

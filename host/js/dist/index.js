@@ -1,10 +1,10 @@
 import {
   createFetch
-} from "./shared/Q6BJLHDW.js";
+} from "./shared/QHN3ARGH.js";
 import {
   CallError,
   SettingsError
-} from "./shared/GUXRIKZK.js";
+} from "./shared/PTTSPI6U.js";
 import "./shared/A5UBLITE.js";
 export {
   CallError,

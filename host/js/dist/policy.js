@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/GUXRIKZK.js";
+} from "./shared/PTTSPI6U.js";
 export {
   instantiatePolicy,
   resolveSettings,

@@ -1,8 +1,8 @@
 import {
   createFetch,
   restyle
-} from "./shared/Q6BJLHDW.js";
-import "./shared/GUXRIKZK.js";
+} from "./shared/QHN3ARGH.js";
+import "./shared/PTTSPI6U.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/A5UBLITE.js";

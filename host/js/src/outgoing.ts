@@ -41,9 +41,10 @@ export class Outgoing {
     // Not `instanceof`: a `Request` may come from another copy of undici.
     const request = typeof input === "object" && "url" in input ? input : undefined;
     this.init = { ...init };
-    if (request) {
+    // The options may be a `Request` too, whose members a copy misses.
+    if (request || Object.getPrototypeOf(init) !== Object.prototype) {
       for (const key of REQUEST_OPTIONS) {
-        if (init[key] === undefined) Reflect.set(this.init, key, request[key]);
+        Reflect.set(this.init, key, init[key] === undefined ? request?.[key] : init[key]);
       }
     }
     const base = globalThis.document?.baseURI ?? globalThis.location?.href;
@@ -52,7 +53,7 @@ export class Outgoing {
     this.method = String(this.init.method ?? "GET").toUpperCase();
     this.headers = toHeaderMap(init.headers ?? request?.headers);
     this.signal = this.init.signal ? toNative(this.init.signal) : undefined;
-    this.signalOwner = init.signal ?? request;
+    this.signalOwner = [init.signal, init, request];
 
     const content = init.body ?? (request && contentOf(request, this.method));
     if (content != null && !canHaveBody(this.method)) throw new TypeError("no body is allowed");

@@ -21,8 +21,8 @@ interface Handler {
   onResponseStart?(controller: unknown, status: number, ...rest: unknown[]): unknown;
 }
 
-/** The statuses on which `fetch` makes another request, and one on which it does not. */
-const ACTED_ON = new Set([301, 302, 303, 307, 308, 421]);
+/** The statuses on which `fetch` makes another request or fails, and one that it leaves alone. */
+const ACTED_ON = new Set([301, 302, 303, 307, 308, 407, 421]);
 const MASK = 400;
 
 const [major = 0, minor = 0] = node?.versions.undici?.split(".").map(Number) ?? [];

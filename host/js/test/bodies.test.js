@@ -60,6 +60,13 @@ describe("a body is sent as fetch would send it, each time", () => {
     assert.deepEqual(ours, [bare, bare]);
   });
 
+  it("Request, as the options for another URL", async (t) => {
+    const { url, seen } = await recorder(t, [429]);
+    await quickFetch()(url, new Request("http://127.0.0.1:1", { method: "PUT", body: TEXT }));
+    const sent = seen.map(({ method, body }) => [method, String(body)]);
+    assert.deepEqual(sent, Array(2).fill(["PUT", TEXT]));
+  });
+
   it("Request, with options over it", async (t) => {
     const { url, seen } = await recorder(t, [429]);
     const request = new Request(url, { method: "POST", body: TEXT, headers: { "x-a": "1" } });

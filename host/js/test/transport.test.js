@@ -166,6 +166,11 @@ it("Node does not resend after a 421", async () => {
   assert.equal((await server.requests()).length, 3);
 });
 
+it("Node does not turn a 407 into a network error", async () => {
+  const response = await quickFetch()((await script({ status: 407 })).url);
+  assert.deepEqual([response.status, response.headers.get("reprise-outcome")], [407, "rejected"]);
+});
+
 it("Node's timeout for the response head gives way, but the caller's own does not", async () => {
   const { url } = await script({ status: 200, delayMs: 3000 });
   const source = `

@@ -11,11 +11,13 @@ import time
 import traceback
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import pytest
 import trustme
 
 import reprise
 from fakes import SECRET, TOKEN
+from reprise.httpx import RetryTransport
 
 OK = {"status": 200, "json": {"ok": True}}
 BUSY = {"status": 429, "json": {}}
@@ -209,6 +211,18 @@ def test_an_illegal_header_is_not_quoted(fakes, flavour):
     assert raised.value.outcome == "rejected"
     assert raised.value.__context__ is None or SECRET not in repr(raised.value.__context__)
     assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_complaint_from_h2_may_follow_the_request():
+    complaint = type("ProtocolError", (Exception,), {"__module__": "h2.exceptions"})
+
+    def fail(_):
+        raise httpx.LocalProtocolError("bad frame") from complaint()
+
+    client = httpx.Client(transport=RetryTransport(httpx.MockTransport(fail)))
+    with pytest.raises(httpx.LocalProtocolError) as raised:
+        client.post("http://127.0.0.1:1/orders")
+    assert raised.value.outcome == "unknown"
 
 
 def test_only_our_requests_lose_their_path_in_the_librarys_log(fakes, flavour, caplog):

@@ -21,6 +21,8 @@ const NAMESPACE: &str = "reprise:1";
 /// Lessons that wait for the server. More are dropped: they are only advice.
 const BACKLOG: usize = 4096;
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a new engine waits to hear of the holds that are in force.
+const BRIEFING: Duration = Duration::from_millis(500);
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
 type Outbox = mpsc::Receiver<(Instant, Lesson)>;
@@ -38,7 +40,14 @@ pub fn start(
     let engine = Arc::new(make(Box::new(move |lessons| {
         lessons.into_iter().for_each(|lesson| _ = sender.try_send((Instant::now(), lesson)));
     }))?);
-    let courier = Courier { client, engine: Arc::downgrade(&engine), outbox, is_down: false };
+    let (briefing, briefed) = std::sync::mpsc::channel();
+    let courier = Courier {
+        client,
+        engine: Arc::downgrade(&engine),
+        outbox,
+        briefing: Some(briefing),
+        is_down: false,
+    };
     let failed = |error: std::io::Error| SetupError::Component(error.to_string());
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
@@ -46,6 +55,7 @@ pub fn start(
     let run =
         move || tracing::dispatcher::with_default(&dispatch, || runtime.block_on(courier.run()));
     std::thread::Builder::new().name("reprise-redis".into()).spawn(run).map_err(failed)?;
+    let _ = briefed.recv_timeout(BRIEFING);
     Ok(engine)
 }
 
@@ -53,6 +63,8 @@ struct Courier {
     client: Client,
     engine: Weak<Engine>,
     outbox: Outbox,
+    /// Dropped once the stored lessons are in, or cannot be had.
+    briefing: Option<std::sync::mpsc::Sender<()>>,
     is_down: bool,
 }
 
@@ -60,6 +72,7 @@ impl Courier {
     async fn run(mut self) {
         while self.engine.strong_count() > 0 {
             if let Err(error) = self.exchange().await {
+                self.briefing = None;
                 if !std::mem::replace(&mut self.is_down, true) {
                     tracing::warn!(target: "reprise::redis", %error, "Redis is out of reach; calls go on with local state");
                 }
@@ -75,6 +88,7 @@ impl Courier {
         let mut connection =
             timeout(PATIENCE, self.client.get_multiplexed_async_connection()).await??;
         self.catch_up(&mut connection).await?;
+        self.briefing = None;
         if std::mem::take(&mut self.is_down) {
             tracing::info!(target: "reprise::redis", "Redis is back");
         }

@@ -15,7 +15,7 @@ async fn send_means_by_its_flags_what_curl_does() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("lines.txt"), "a=1\r\nb\n").unwrap();
     fs::write(folder.path().join("headers.txt"), "X-One: 1\r\nX-Two: 2\r\n").unwrap();
-    let commands: [&[&str]; 8] = [
+    let commands: [&[&str]; 11] = [
         &[],
         &["-X", "DELETE", "-H", "X-Empty;", "-H", "@headers.txt"],
         &["-d", "x=1", "--data-binary", "@lines.txt", "-d", "@lines.txt", "--data-raw", "@me"],
@@ -24,6 +24,9 @@ async fn send_means_by_its_flags_what_curl_does() {
         &["-d", "x", "-H", "Content-Type:"],
         &["-F", "text=a b", "-F", "note=<lines.txt", "-F", "file=@lines.txt"],
         &["-F", "file=@lines.txt;type=image/png;filename=cat.png"],
+        &["-F", r#"a="b;c \"d\" \\""#, "-F", "p={}; type=application/json; filename=p"],
+        &["--form-string", "text=<b>@a;type=b", "-F", "file=@lines.txt; type=image/png"],
+        &["-F", "a=b", "-H", "Content-Type: multipart/form-data"],
     ];
     for flags in commands {
         let (server, script) = script(json!([{ "status": 200, "body": "done" }]));
@@ -61,7 +64,14 @@ async fn a_bad_config_url_or_flag_gets_one_message_and_nothing_is_sent() {
     fs::write(folder.path().join("broken.json5"), format!("{{token:'{SECRET}'\n{SECRET}}}"))
         .unwrap();
     fs::write(folder.path().join("wide.json5"), b"\xff\xfe{\0}\0").unwrap();
-    let cases: [(&[&str], &str); 16] = [
+    fs::write(folder.path().join("flat.json"), json!({ "request": url }).to_string()).unwrap();
+    let endless = json!({
+        "config": { "providers": { "http": { "retry": { "maxWaitMs": null } } } },
+        "request": { "method": "GET", "path": "/" },
+        "replies": [{ "status": 429, "headers": { "retry-after": "1e30" } }],
+    });
+    fs::write(folder.path().join("endless.json"), endless.to_string()).unwrap();
+    let cases: [(&[&str], &str); 20] = [
         (
             &["send", "--config", "typo.json5", &url],
             "typo.json5: channels.telegram.retry.atempts is not a setting; the settings are attempts,",
@@ -89,6 +99,10 @@ async fn a_bad_config_url_or_flag_gets_one_message_and_nothing_is_sent() {
             "a header must look like 'Name: value'",
         ),
         (&["send", "-d", "@absent.txt", &url], "cannot read absent.txt"),
+        (&["send", "-F", &format!("text=@you {SECRET}"), &url], "use --form-string"),
+        (&["explain", "flat.json"], "invalid type: a string, expected an object"),
+        (&["explain", "typo.json5"], "is not plain JSON"),
+        (&["explain", "endless.json"], "still waiting after three years"),
         (&["send", "-d", "a", "-F", "b=c", &url], "cannot be used with"),
         (&["run", "typo.json5"], "typo.json5 is not a WebAssembly component"),
         (

@@ -53,10 +53,11 @@ async fn a_flood_wait_holds_that_chat_and_no_other_in_every_proxy() {
     subscribed(valkey.address, 2).await;
     assert_eq!(send(&first, 1, "met").await, ("deferred".into(), 1));
 
-    // One that starts later reads the hold from storage.
+    eventually("it hears of the hold", async || has_learnt(&second).await).await;
+
+    // One that starts later reads the hold from storage, before it serves.
     let third = member(&server.url, valkey.address, "telegram").await;
-    for proxy in [&second, &third] {
-        eventually("it hears of the hold", async || has_learnt(proxy).await).await;
+    for proxy in [&third, &second] {
         assert_eq!(send(proxy, 1, "held").await, ("deferred".into(), 0));
         assert_eq!(send(proxy, 2, "free").await, ("ok".into(), 1));
     }

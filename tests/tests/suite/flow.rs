@@ -139,7 +139,7 @@ async fn values_stay_values_and_text_stays_text() {
         &[
             json!({ "id": "a", "method": "GET", "url": "${BASE}/$${x}" }),
             json!({ "method": "POST", "url": "${BASE}/${a#/name}", "json": { "id": [{ "$reply": "a#/id" }], "name": { "$reply": "a#/name" }, "text": "${TOKEN} ${a#/id}" } }),
-            json!({ "method": "POST", "url": "${BASE}/", "multipart": { "item": { "$reply": "a#/list/0" }, "upload": { "file": "cat.png" } } }),
+            json!({ "method": "POST", "url": "${BASE}/", "multipart": { "item": { "$reply": "a#/list/0" }, "upload": { "file": "cat.png" }, "unset": null } }),
         ],
     );
     fs::write(flow.path("cat.png"), [0xff; 10]).unwrap();
@@ -176,14 +176,22 @@ async fn the_whole_file_is_checked_before_anything_is_sent() {
             r#"{"method":"PUT","url":"${BASE}/","multipart":{"f":{"file":"absent"}}}"#,
             "cannot read absent",
         ),
+        (
+            r#"{"method":"PUT","url":"${BASE}/","multipart":{"f":{"file":"/dev/null"}}}"#,
+            "/dev/null is not a regular file",
+        ),
+        (
+            r#"{"method":"GET","url":"${BASE}/","headers":{"Bot FAKESECRET":"${NOPE}"}}"#,
+            "a header's name is not valid",
+        ),
         (r#"{"id":"a","method":"GET","url":"${BASE}/"}"#, "step 1 has this id already"),
     ];
-    for (line, message) in cases {
+    for ((line, message), end) in cases.into_iter().zip(["\r\n", "\r", "\n"].iter().cycle()) {
         let flow = Flow::new(&server.url, &[]);
         fs::write(
             flow.path("steps.jsonl"),
             format!(
-                "\u{feff}{}\r\n\r\n{line}\r\n",
+                "\u{feff}{}{end}{end}{line}{end}",
                 json!({ "id": "a", "method": "GET", "url": "${BASE}/" })
             ),
         )
@@ -260,6 +268,46 @@ async fn a_doubtful_step_stays_stopped_until_it_is_skipped_or_resent() {
     assert_eq!(requests(&world), 2);
     assert_eq!(flow.run(&["--resend", "2"]).await.code, Some(0));
     assert_eq!(delivered(&world), ["a", "b", "c"]);
+}
+
+#[tokio::test]
+async fn a_line_that_has_taken_a_doubtful_steps_place_cannot_be_skipped() {
+    let (server, world) = world(json!({ "faults": { "script": ["reset-after"] } }));
+    let flow = Flow::new(&server.url, &["a", "b"].map(telegram));
+    assert_eq!(flow.run(&[]).await.code, Some(5));
+    flow.write(&[telegram("b")]);
+    assert_eq!(flow.run(&["--skip", "1"]).await.code, Some(2));
+    assert_eq!(flow.run(&["--resend", "1"]).await.code, Some(0));
+    assert_eq!(delivered(&world), ["a", "b"]);
+}
+
+#[tokio::test]
+async fn a_step_that_is_sent_elsewhere_is_not_finished() {
+    let redirect = |status| json!({ "status": status, "headers": { "location": "/new" } });
+    let (server, _) = script(json!([redirect(303), redirect(308)]));
+    let ended = Flow::new(&server.url, &["a", "b"].map(telegram)).run(&[]).await;
+    assert!(ended.code == Some(1) && ended.err.contains("1 of 2 steps"), "{ended:?}");
+}
+
+#[tokio::test]
+async fn an_interrupted_flow_says_where_it_stopped() {
+    let (server, script) = script(json!([{ "fault": "stall" }]));
+    let flow = Flow::new(&server.url, &[telegram("a")]);
+    let child = flow.prepare(reprise(), &[]).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("it is in flight", async || script.seen().len() == 1).await;
+    process::signal(&child, "INT").await;
+    let ended = Ended::from(child.wait_with_output().await.unwrap());
+    assert!(ended.code == Some(5) && ended.err.contains("stopped at step 1"), "{ended:?}");
+}
+
+#[tokio::test]
+async fn a_link_to_the_steps_finds_their_journal() {
+    let (server, world) = world(json!({}));
+    let (flow, linked) = (Flow::new(&server.url, &[telegram("a")]), Flow::new(&server.url, &[]));
+    fs::remove_file(linked.path("steps.jsonl")).unwrap();
+    std::os::unix::fs::symlink(flow.path("steps.jsonl"), linked.path("steps.jsonl")).unwrap();
+    assert_eq!([flow.run(&[]).await.code, linked.run(&[]).await.code], [Some(0); 2]);
+    assert_eq!(delivered(&world), ["a"]);
 }
 
 #[tokio::test]

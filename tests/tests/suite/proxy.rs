@@ -132,6 +132,28 @@ async fn a_client_that_disconnects_cancels_its_call() {
 }
 
 #[tokio::test]
+async fn a_response_whose_body_breaks_at_once_still_has_its_head() {
+    let headers = json!({ "retry-after": "500", "content-length": "9" });
+    let (server, _) = script(
+        json!([{ "status": 429, "headers": headers, "chunks": [{ "body": "{" }], "fault": "reset" }]),
+    );
+    let response = exchange(&watched(&server.url, &[]).await, "GET / HTTP/1.1\r\n\r\n").await;
+    assert!(response.contains("reprise-wait-ms: 500000"), "{response}");
+}
+
+#[tokio::test]
+async fn a_get_keeps_a_body_that_has_to_be_streamed() {
+    let (server, script) = script(json!([{ "status": 200 }]));
+    let proxy = watched(&server.url, &[]).await;
+    let mut stream =
+        connect(&proxy, "GET / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n").await;
+    tokio::time::sleep(std::time::Duration::from_millis(1_500)).await;
+    stream.write_all(b"1\r\nb\r\n0\r\n\r\n").await.unwrap();
+    stream.read_u8().await.unwrap();
+    assert_eq!(script.seen()[0].body, "ab");
+}
+
+#[tokio::test]
 async fn sigterm_defers_waiting_calls_and_finishes_those_in_flight() {
     let (server, world) = world(json!({ "successMs": 3_000, "refusals": [flood("1", 50)] }));
     let (mut proxy, client) = (watched(&server.url, &[]).await, Client::new());
@@ -149,6 +171,7 @@ async fn sigterm_defers_waiting_calls_and_finishes_those_in_flight() {
         .await
         .into_iter()
         .map(Result::unwrap)
+        .inspect(|report| assert!(report.wait_ms.is_none_or(|wait| wait > 20_000), "{report:?}"))
         .map(|report| (report.outcome, report.status.unwrap()))
         .collect();
     assert_eq!(

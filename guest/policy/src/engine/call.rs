@@ -224,12 +224,12 @@ impl Call {
     pub fn wait(&mut self, shared: &mut Shared, until: Millis, reason: Option<Reason>) -> Step {
         let now = shared.now;
         let known = until.is_finite().then(|| (until - now).ceil());
-        if shared.is_closing {
-            return self.end(shared, End::deferred(Reason::Shutdown, known.unwrap_or(SECOND)));
-        }
-        if shared.waiting >= MOST_WAITING && !self.is_waiting && self.attempts == 0 {
-            return self
-                .end(shared, End::deferred(Reason::QueueFull, known.unwrap_or(0.0).max(SECOND)));
+        let is_full = shared.waiting >= MOST_WAITING && !self.is_waiting && self.attempts == 0;
+        if shared.is_closing || is_full {
+            let reason = if shared.is_closing { Reason::Shutdown } else { Reason::QueueFull };
+            // A call that is not first in line knows no time of its own, but the hold is its too.
+            let wait = shared.traffic.owed(&self.operation.path, now).max(known.unwrap_or(0.0));
+            return self.end(shared, End::deferred(reason, wait.max(SECOND)));
         }
         if let Some(reason) = reason.filter(|&reason| self.announced != Some(reason)) {
             self.announced = Some(reason);

@@ -10,7 +10,7 @@ mod seen;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 pub use check::Clock;
 pub use play::{Entry, Happening, Played, play};
 use reprise_host::{Builder, Policy};
@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::request::Spec;
+use crate::request::{Spec, without_text};
 
 /// A larger file is refused.
 const MAX_BYTES: u64 = 64 << 20;
@@ -90,12 +90,15 @@ impl Case {
     pub fn load(path: &Path) -> Result<Vec<Self>> {
         let load = || {
             let text = crate::files::read_text(path, MAX_BYTES)?;
-            let is_list = text.trim_start().starts_with('[');
-            let cases: Vec<Self> = if is_list {
-                serde_json::from_str(&text)?
-            } else {
-                vec![serde_json::from_str(&text)?]
+            let cases: Result<Vec<Self>, _> = match text.trim_start() {
+                "" => Ok(Vec::new()),
+                list if list.starts_with('[') => serde_json::from_str(&text),
+                _ => serde_json::from_str(&text).map(|case| vec![case]),
             };
+            let cases = cases.map_err(|error| match error.is_data() {
+                true => anyhow!(without_text(&error)),
+                false => anyhow!("is not plain JSON, with no comments or fences: {error}"),
+            })?;
             ensure!(!cases.is_empty(), "holds no case");
             for (index, case) in cases.iter().enumerate() {
                 case.validate().with_context(|| format!("case {}", index + 1))?;

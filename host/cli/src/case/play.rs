@@ -10,7 +10,7 @@ use reprise_host::{Builder, Event};
 use tokio::time::{Instant, sleep_until, timeout};
 use tower::{Layer, Service, service_fn};
 
-use super::{Case, Reply, Script, Seen};
+use super::{Case, LATEST_MS, Reply, Script, Seen};
 use crate::report::Report;
 
 /// A response that stalls for good has no end to wait for.
@@ -95,8 +95,11 @@ pub fn play(case: &Case, settings: Builder, folder: &Path) -> Result<Played> {
             ));
         }
         running.sort_by_key(|&(call, _)| call);
-        let reports = join_all(running.into_iter().map(|(_, task)| task))
+        let ending = join_all(running.into_iter().map(|(_, task)| task));
+        let reports = timeout(Duration::from_millis(LATEST_MS), ending)
             .await
+            .ok()
+            .context("a call is still waiting after three years")?
             .into_iter()
             .collect::<Result<_, _>>()?;
         Ok(Played { timeline: timeline.try_iter().collect(), reports, seen: script.seen() })

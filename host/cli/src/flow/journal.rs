@@ -46,6 +46,8 @@ impl Journal {
         let mut repair = || {
             file.set_len(whole)?;
             if whole == 0 {
+                #[cfg(unix)]
+                file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
                 file.write_all(HEADER.as_bytes())?;
                 // A new file's name is not durable until its folder is.
                 #[cfg(unix)]

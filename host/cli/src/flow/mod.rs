@@ -54,8 +54,7 @@ impl Flow {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         let steps = Steps::read(&self.steps)?;
         common.policy().settings()?;
-        let path =
-            self.journal.clone().unwrap_or_else(|| self.steps.with_added_extension("journal"));
+        let path = self.journal.clone().unwrap_or_else(|| self.default_journal());
         let open = || Journal::open(&path).with_context(|| path.display().to_string());
         // A flow that is refused leaves no journal behind.
         let first_plan = (!path.exists()).then(|| steps.check(&History::default())).transpose()?;
@@ -65,20 +64,24 @@ impl Flow {
             .map_or_else(|| steps.check(&history), Ok)?;
 
         let next = steps.iter().nth(history.finished.len());
-        if let Some(record) = self.ruling(&plan, next)? {
-            journal.write_durably(&record)?;
-            history.apply(record)?;
-        }
-        if let Some(Doubt { hash, .. }) = history.doubt {
+        let ruling = self.ruling(&plan, next)?;
+        // Where lines have moved, skipping by number would drop one step and repeat another.
+        if let Some(Doubt { hash, .. }) = history.doubt
+            && !matches!(ruling, Some(Record::Clear { .. }))
+        {
             let number = history.finished.len() + 1;
             let step = next.with_context(|| {
                 format!("step {number} may have taken effect, and is gone from the steps file")
             })?;
             ensure!(
                 step.hash() == hash,
-                "{}: this step has changed, and may have taken effect before. Restore it, or run again with --skip {number} or --resend {number}",
+                "{}: this step has changed, and may have taken effect before. Restore it, or pass --resend {number} to go on from this line as it stands",
                 step.place()
             );
+        }
+        if let Some(record) = ruling {
+            journal.write_durably(&record)?;
+            history.apply(record)?;
         }
 
         let earlier = history.finished.len();
@@ -86,6 +89,12 @@ impl Flow {
         let stop = runner.run(steps.iter().skip(earlier), &plan).await.err();
         summarise(common.format, plan.count, earlier, runner.finished() - earlier, stop.as_ref());
         Ok(exit_code(stop.map_or(Outcome::Ok, |stop| stop.outcome)))
+    }
+
+    /// Beside the steps file itself, so that a link to it finds the same journal.
+    fn default_journal(&self) -> PathBuf {
+        let target = self.steps.canonicalize().ok().filter(|_| self.steps.is_symlink());
+        target.as_ref().unwrap_or(&self.steps).with_added_extension("journal")
     }
 
     /// The record that `--skip` or `--resend` asks for. They name their step, so that one

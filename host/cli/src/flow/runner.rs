@@ -1,10 +1,12 @@
 //! Sending the steps, with the journal always a step ahead.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
+use http::StatusCode;
 use http_body_util::Limited;
 use reprise_host::wit::{Fact, Ground};
 use reprise_host::{Body, Client, Lesson, Outcome, Reason, Resume, Retry};
@@ -17,13 +19,18 @@ use super::steps::{Plan, Step};
 use super::template::point;
 use crate::progress::Progress;
 use crate::report::{self, Report};
-use crate::{Common, Format};
+use crate::{Common, Format, signal};
 
 /// How much of a reply is read, and for how long.
 const MAX_REPLY: usize = 16 << 20;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 /// How often progress is written where there is no terminal.
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
+
+/// A flow follows no redirect, and these say that the step has yet to be done, somewhere else.
+const SEND_ELSEWHERE: [StatusCode; 3] =
+    [StatusCode::MOVED_PERMANENTLY, StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT];
+const MOVED: &str = "the server redirects it; write the new URL into the step";
 
 /// Why a flow stopped before its end.
 pub struct Stop {
@@ -32,6 +39,12 @@ pub struct Stop {
     pub outcome: Outcome,
     pub why: String,
     pub report: Option<Box<Report>>,
+}
+
+impl Stop {
+    fn at(step: Step, outcome: Outcome, why: String) -> Self {
+        Self { number: step.number, place: step.place(), outcome, why, report: None }
+    }
 }
 
 pub struct Runner {
@@ -97,7 +110,7 @@ impl Runner {
         plan: &Plan,
     ) -> Result<(), Stop> {
         let mut written_at = Instant::now();
-        let mut ended = Ok(());
+        let (mut ended, mut interrupt) = (Ok(()), pin!(signal::stop()));
         for step in steps {
             let status = || format!("step {} of {}  ", step.number, plan.count);
             if !self.progress.show(status)
@@ -107,7 +120,11 @@ impl Runner {
                 self.progress.line(status().trim_end());
                 written_at = Instant::now();
             }
-            ended = self.send(step, plan).await;
+            ended = tokio::select! {
+                biased;
+                () = &mut interrupt => Err(Stop::at(step, Outcome::Unknown, "interrupted".into())),
+                ended = self.send(step, plan) => ended,
+            };
             if ended.is_err() {
                 break;
             }
@@ -118,8 +135,7 @@ impl Runner {
 
     async fn send(&mut self, step: Step<'_>, plan: &Plan) -> Result<(), Stop> {
         let (number, hash) = (step.number, step.hash());
-        let stop =
-            |outcome, why: String| Stop { number, place: step.place(), outcome, why, report: None };
+        let stop = |outcome, why| Stop::at(step, outcome, why);
         let mut request = step
             .request(plan, &self.history.kept)
             .map_err(|error| stop(Outcome::Rejected, format!("{error:#}")))?;
@@ -139,23 +155,32 @@ impl Runner {
 
         let result = self.service.call(request).await;
         let end = report::conclusion(&result);
-        let unread = Report::from(&end);
+        let is_moved =
+            result.as_ref().is_ok_and(|response| SEND_ELSEWHERE.contains(&response.status()));
+        let unread = Report { error: Some("its body did not come".into()), ..Report::from(&end) };
         let reading = Report::of(
             result.map(|response| response.map(|body| Body::new(Limited::new(body, MAX_REPLY)))),
         );
         let report = tokio::time::timeout(REPLY_TIMEOUT, reading).await.unwrap_or(unread);
 
-        let why = end.reason.to_string();
-        if end.outcome != Outcome::Ok {
+        let (outcome, why) = match end.outcome {
+            Outcome::Ok if is_moved => (Outcome::Rejected, MOVED.into()),
+            outcome => (outcome, end.reason.to_string()),
+        };
+        if outcome != Outcome::Ok {
             // If this is not recorded, the step is taken for doubtful, which is safe.
-            if end.outcome != Outcome::Unknown {
+            if outcome != Outcome::Unknown {
                 let _ =
                     self.journal.write_durably(&Record::Clear { step: number, why: why.clone() });
             }
             let why = report.error.as_ref().map_or(why.clone(), |error| format!("{why}: {error}"));
-            return Err(Stop { report: Some(report.into()), ..stop(end.outcome, why) });
+            return Err(Stop { report: Some(report.into()), ..stop(outcome, why) });
         }
 
+        if let Some(error) = report.error.as_ref().filter(|_| self.format == Format::Text) {
+            self.progress
+                .line(&format!("step {number} is done, but its reply is not whole: {error}"));
+        }
         let reply =
             report.body.as_deref().and_then(|body| serde_json::from_str::<&RawValue>(body).ok());
         let values: Values = plan

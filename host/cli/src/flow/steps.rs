@@ -52,7 +52,11 @@ impl Steps {
 
     pub fn iter(&self) -> impl Iterator<Item = Step<'_>> {
         // Files that were joined with `cat` have a byte order mark at each seam.
-        let lines = self.text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
+        let lines = self
+            .text
+            .lines()
+            .flat_map(|line| line.split('\r'))
+            .map(|line| line.trim_start_matches('\u{feff}').trim());
         let filled = lines.zip(1..).filter(|(text, _)| !text.is_empty());
         filled.zip(1..).map(|((text, line), number)| Step { number, line, text, path: &self.path })
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::request::{Members, Spec, is_upload, text_of};
+use crate::request::{Members, Spec, header, is_upload, text_of};
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const MAX_DEPTH: usize = 128;
@@ -23,7 +23,10 @@ pub trait Values {
 /// The step with everything filled in.
 pub fn fill(mut step: Spec, values: &mut impl Values) -> Result<Spec> {
     step.url = fill_text(&step.url, true, values).context("url")?;
+    step.headers.drop_nulls();
+    step.form.iter_mut().chain(&mut step.multipart).for_each(Members::drop_nulls);
     for (name, value) in &mut step.headers.0 {
+        let (name, _) = header(name, "")?;
         *value = to_raw_value(
             &fill_text(&text_of(value), false, values).with_context(|| format!("header {name}"))?,
         )?;

@@ -1,5 +1,6 @@
 //! `reprise proxy`.
 
+mod flushed;
 mod forward;
 mod guard;
 mod metrics;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use futures_util::FutureExt;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -27,6 +29,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use self::flushed::Flushed;
 use self::forward::{Forwarder, Upstream};
 use self::metrics::Metrics;
 use crate::progress::{Progress, say};
@@ -172,7 +175,7 @@ where
         let _ = stream.set_nodelay(true);
         let respond = respond.clone();
         let service = hyper::service::service_fn(move |request| {
-            futures_util::FutureExt::map(respond(request), Ok::<_, Infallible>)
+            respond(request).map(|response| Ok::<_, Infallible>(response.map(Flushed::from)))
         });
         tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
     }

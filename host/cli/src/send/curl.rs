@@ -1,17 +1,21 @@
 //! curl's flags for a request.
 
 use std::fs::File;
+use std::io;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Request};
 use reprise_host::Body;
 
-use crate::files::{Piece, read_all, read_text};
+use crate::files::{Piece, read_all, read_text, text_from};
 use crate::multipart::{self, Part};
 use crate::request::{self, FORM, JSON};
+
+/// The size of the largest file of headers.
+const MAX_HEADERS: u64 = 1 << 20;
 
 #[derive(Args)]
 pub struct Flags {
@@ -23,21 +27,25 @@ pub struct Flags {
     headers: Vec<String>,
     #[command(flatten)]
     data: Data,
-    /// A multipart field: name=text, name=<FILE for text, or name=@FILE[;type=TYPE][;filename=NAME]
-    #[arg(short = 'F', long = "form", value_name = "FIELD", conflicts_with_all = DATA_FLAGS.map(|(name, _)| name))]
-    fields: Vec<String>,
     /// Where to send it
     url: String,
 }
 
-const DATA_FLAGS: [(&str, &str); 4] = [
+const DATA_FLAGS: [(&str, Option<char>, &str); 6] = [
     (
         "data",
+        Some('d'),
         "A form body, or @FILE without its line breaks. @- is standard input. Several are joined with &",
     ),
-    ("data-binary", "The same, keeping every byte of a file"),
-    ("data-raw", "The same, with no meaning for @"),
-    ("json", "A JSON body, or @FILE. Sets Content-Type and Accept"),
+    ("data-binary", None, "The same, keeping every byte of a file"),
+    ("data-raw", None, "The same, with no meaning for @"),
+    ("json", None, "A JSON body, or @FILE. Sets Content-Type and Accept"),
+    (
+        "form",
+        Some('F'),
+        "A multipart field: name=text, name=<FILE for text, or name=@FILE[;type=TYPE][;filename=NAME]",
+    ),
+    ("form-string", None, "A multipart field, name=text, in which no character has a meaning"),
 ];
 
 /// Each data flag and its value, in the order in which they were given.
@@ -45,10 +53,10 @@ struct Data(Vec<(&'static str, String)>);
 
 impl Args for Data {
     fn augment_args(command: Command) -> Command {
-        command.args(DATA_FLAGS.map(|(name, help)| {
+        command.args(DATA_FLAGS.map(|(name, short, help)| {
             let arg =
                 Arg::new(name).long(name).help(help).value_name("DATA").action(ArgAction::Append);
-            arg.allow_hyphen_values(true).short((name == "data").then_some('d'))
+            arg.allow_hyphen_values(true).short(short)
         }))
     }
 
@@ -60,7 +68,7 @@ impl Args for Data {
 impl FromArgMatches for Data {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut given = Vec::new();
-        for (name, _) in DATA_FLAGS {
+        for (name, ..) in DATA_FLAGS {
             let values = matches
                 .get_many::<String>(name)
                 .into_iter()
@@ -81,11 +89,12 @@ impl Flags {
     pub fn build(self) -> Result<Request<Body>> {
         request::parse_url(&self.url)?;
         let (mut headers, removed) = self.headers()?;
-        let (content_type, pieces) = if !self.fields.is_empty() {
-            let (content_type, pieces) = multipart::encode(
-                self.fields.iter().map(|field| part(field)).collect::<Result<_>>()?,
-            )?;
-            headers.remove(http::header::CONTENT_TYPE);
+        let is_form = |(flag, _): &(&str, String)| flag.starts_with("form");
+        let (content_type, pieces) = if self.data.0.iter().any(is_form) {
+            ensure!(self.data.0.iter().all(is_form), "-F cannot be used with -d or --json");
+            let parts = self.data.0.iter().map(|(flag, field)| part(flag, field));
+            let (content_type, pieces) =
+                multipart::encode(parts.collect::<Result<_>>()?, &mut headers)?;
             (Some(content_type), pieces)
         } else if self.data.0.iter().any(|&(flag, _)| flag == "json") {
             headers.entry(ACCEPT).or_insert(HeaderValue::from_static(JSON));
@@ -104,9 +113,10 @@ impl Flags {
     fn headers(&self) -> Result<(HeaderMap, Vec<String>)> {
         let (mut headers, mut removed) = (HeaderMap::new(), Vec::new());
         for given in &self.headers {
-            let file = given
-                .strip_prefix('@')
-                .map(|path| read_text(path.as_ref(), 1 << 20).with_context(|| path.to_owned()));
+            let file = given.strip_prefix('@').map(|path| match path {
+                "-" => text_from(io::stdin(), MAX_HEADERS),
+                _ => read_text(path.as_ref(), MAX_HEADERS).with_context(|| path.to_owned()),
+            });
             let file = file.transpose()?;
             let lines: Vec<_> = file.as_deref().map_or(vec![given.as_str()], |file| {
                 file.lines().filter(|line| !line.trim().is_empty()).collect()
@@ -137,7 +147,7 @@ impl Data {
                 ("data-raw", _) | (_, None) => value.clone().into(),
                 ("data", Some(path)) => {
                     let read = if path == "-" {
-                        read_all(std::io::stdin())
+                        read_all(io::stdin())
                     } else {
                         File::open(path).and_then(read_all)
                     };
@@ -145,41 +155,54 @@ impl Data {
                     bytes.retain(|byte| !b"\r\n".contains(byte));
                     bytes.into()
                 }
-                (_, Some(path)) => open(path)?,
+                (_, Some(path)) => open(path).with_context(|| format!("cannot read {path}"))?,
             });
         }
         Ok(pieces)
     }
 }
 
-fn open(path: &str) -> Result<Piece> {
-    if path == "-" { Ok(read_all(std::io::stdin())?.into()) } else { Piece::open(path.as_ref()) }
+fn open(path: &str) -> io::Result<Piece> {
+    if path == "-" { read_all(io::stdin()).map(Piece::from) } else { Piece::open(path.as_ref()) }
 }
 
-fn part(field: &str) -> Result<Part> {
+/// The field that a form flag gives. Errors never quote its value, which may be a message.
+fn part(flag: &str, field: &str) -> Result<Part> {
     let (name, mut value) =
         field.split_once('=').context("a form field must look like name=text or name=@FILE")?;
+    if flag == "form-string" {
+        return Ok(Part::text(name, value.to_owned()));
+    }
     // Only these end the value, so that text may hold a semicolon.
     let (mut content_type, mut filename) = (None, None);
-    while let Some((at, option)) = [";type=", ";filename="]
-        .into_iter()
-        .filter_map(|option| Some((value.rfind(option)?, option)))
-        .max()
-    {
-        let setting = Some(value[at + option.len()..].trim_matches('"').to_owned());
-        *if option == ";type=" { &mut content_type } else { &mut filename } = setting;
+    for (at, _) in value.rmatch_indices(';') {
+        match value[at + 1..].trim_start().split_once('=') {
+            Some(("type", given)) => content_type = Some(unquote(given)),
+            Some(("filename", given)) => filename = Some(unquote(given)),
+            _ => continue,
+        }
         value = &value[..at];
     }
-    let part = match value.split_at_checked(1).map(|(sign, path)| (sign, path.trim_matches('"'))) {
-        Some(("@", path)) => Part::upload(name, Path::new(path), open(path)?),
-        Some(("<", path)) => {
-            Part::text(name, open(path).context("a value that starts with < names a file")?)
-        }
-        _ => Part::text(name, value.to_owned()),
+    let open = |path: &str| {
+        open(path).with_context(|| {
+            format!("cannot read the file of the field {name} (for text that starts with @ or <, use --form-string)")
+        })
+    };
+    let part = match value.split_at_checked(1).map(|(sign, path)| (sign, unquote(path))) {
+        Some(("@", path)) => Part::upload(name, Path::new(&path), open(&path)?),
+        Some(("<", path)) => Part::text(name, open(&path)?),
+        _ => Part::text(name, unquote(value)),
     };
     Ok(Part {
         content_type: content_type.or(part.content_type.clone()),
         filename: filename.or(part.filename.clone()),
         ..part
     })
+}
+
+fn unquote(word: &str) -> String {
+    let Some(inside) = word.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return word.into();
+    };
+    inside.split(r"\\").map(|piece| piece.replace(r#"\""#, "\"")).collect::<Vec<_>>().join(r"\")
 }

@@ -69,8 +69,8 @@ impl Send {
         let writing = async {
             if common.format == Format::Json {
                 let report = Report::of(result).await;
-                print(json!(report));
-                return report.error;
+                let written = write_out(format!("{}\n", json!(report)).into()).await;
+                return report.error.or(written.err().map(|error| causes(&*error)));
             }
             let written = match result {
                 Ok(response) => write_out(response.into_body()).await,

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import socket
 import ssl
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -25,9 +26,8 @@ def name(error: Exception, library: Library) -> Failure:
         return "connect"
     if isinstance(error, errors.TimeoutException):
         return "timeout"
-    # A body that overruns its length is found out after a whole request may have left.
     if isinstance(error, errors.UnsupportedProtocol) or (
-        isinstance(error, errors.LocalProtocolError) and "Too much data" not in str(error)
+        isinstance(error, errors.LocalProtocolError) and not _may_come_late(error)
     ):
         return "invalid-request"
     return "reset"
@@ -40,18 +40,29 @@ def without_secrets(error: Exception, library: Library) -> Exception:
     return error
 
 
+def _may_come_late(error: Exception) -> bool:
+    """A body that overruns its length, and any complaint of h2's, can follow a whole request."""
+    modules = (type(cause).__module__ for cause in _causes(error))
+    return "Too much data" in str(error) or any(name.startswith("h2.") for name in modules)
+
+
 def _name_connect(error: BaseException) -> Failure:
-    cause: BaseException | None = error
-    for _ in range(_DEEPEST_CAUSE):
+    for cause in _causes(error):
         match cause:
-            case None:
-                break
             case ssl.SSLCertVerificationError():
                 return "certificate"
             case ssl.SSLError():
                 return "handshake"
             case socket.gaierror():
                 return "dns"
+    return "connect"
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    cause: BaseException | None = error
+    for _ in range(_DEEPEST_CAUSE):
+        if cause is None:
+            return
+        yield cause
         # httpcore raises `from None`, which leaves the cause only as the context.
         cause = cause.__cause__ or cause.__context__
-    return "connect"

@@ -5,7 +5,7 @@ import {
   node,
   resolveSettings,
   startPolicy
-} from "./GUXRIKZK.js";
+} from "./PTTSPI6U.js";
 import {
   systemClock
 } from "./A5UBLITE.js";
@@ -344,7 +344,7 @@ function isNative(signal) {
 }
 
 // host/js/src/undici.ts
-var ACTED_ON = /* @__PURE__ */ new Set([301, 302, 303, 307, 308, 421]);
+var ACTED_ON = /* @__PURE__ */ new Set([301, 302, 303, 307, 308, 407, 421]);
 var MASK = 400;
 var [major = 0, minor = 0] = node?.versions.undici?.split(".").map(Number) ?? [];
 var REDIRECT = major > 7 || major === 7 && minor >= 25 ? "error" : "manual";
@@ -1043,9 +1043,9 @@ var Outgoing = class {
   constructor(input, init) {
     const request = typeof input === "object" && "url" in input ? input : void 0;
     this.init = { ...init };
-    if (request) {
+    if (request || Object.getPrototypeOf(init) !== Object.prototype) {
       for (const key of REQUEST_OPTIONS) {
-        if (init[key] === void 0) Reflect.set(this.init, key, request[key]);
+        Reflect.set(this.init, key, init[key] === void 0 ? request?.[key] : init[key]);
       }
     }
     const base = globalThis.document?.baseURI ?? globalThis.location?.href;
@@ -1054,7 +1054,7 @@ var Outgoing = class {
     this.method = String(this.init.method ?? "GET").toUpperCase();
     this.headers = toHeaderMap(init.headers ?? request?.headers);
     this.signal = this.init.signal ? toNative(this.init.signal) : void 0;
-    this.signalOwner = init.signal ?? request;
+    this.signalOwner = [init.signal, init, request];
     const content = init.body ?? (request && contentOf(request, this.method));
     if (content != null && !canHaveBody(this.method)) throw new TypeError("no body is allowed");
     this.body = toBody(content, this.headers);
