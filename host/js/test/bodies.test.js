@@ -12,7 +12,7 @@ import { failureOf, post, quickFetch, realFetch, serve } from "./support/local.j
 async function recorder(t, ...refusals) {
   const seen = [];
   const url = await serve(t, async (request, response) => {
-    seen.push({ headers: request.headers, body: await buffer(request) });
+    seen.push({ method: request.method, headers: request.headers, body: await buffer(request) });
     const [status, json] = refusals[seen.length - 1] ?? [200, { ok: true }];
     response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(json));
   });
