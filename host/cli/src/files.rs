@@ -14,18 +14,25 @@ const CHUNK: usize = 1 << 20;
 
 /// A UTF-8 file's text, without its byte order mark.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
-    text_from(File::open(path)?, max_bytes)
+    let file = File::open(path)?;
+    ensure_within(file.metadata()?.len(), max_bytes)?;
+    text_from(file, max_bytes)
 }
 
 /// The same from any reader.
 pub fn text_from(reader: impl Read, max_bytes: u64) -> Result<String> {
     let bytes = read_all(reader.take(max_bytes + 1))?;
-    ensure!(bytes.len() as u64 <= max_bytes, "is larger than {} MiB", max_bytes >> 20);
+    ensure_within(bytes.len() as u64, max_bytes)?;
     // UTF-16 with no mark is valid UTF-8, but no text holds a NUL.
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let mut text = text.context("is not UTF-8 text; save it as UTF-8")?;
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     Ok(text)
+}
+
+fn ensure_within(size: u64, max_bytes: u64) -> Result<()> {
+    ensure!(size <= max_bytes, "is larger than {} MiB", max_bytes >> 20);
+    Ok(())
 }
 
 /// A stretch of a request body. A file is read as it is sent, so its size is no matter.
