@@ -45,7 +45,7 @@ binaries profile:
     cargo build --locked --all-targets {{ if profile == "release" { "--release" } else { "" } }}
     install target/{{ profile }}/reprise target/{{ profile }}/reprise-fakes .tools/bin/
 
-# Every benchmark, and the chart. It takes about a quarter of an hour
+# Every benchmark, and the chart. It takes about ten minutes, once built
 bench: (binaries "release") && js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead (bench-rust "chart")
     rm -f target/bench/scenarios.jsonl
     just bench-rust delivery overhead hook policy scale proxy start flow
