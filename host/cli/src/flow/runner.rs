@@ -179,7 +179,7 @@ impl Runner {
 
         if let Some(error) = report.error.as_ref().filter(|_| self.format == Format::Text) {
             self.progress
-                .line(&format!("step {number} is done, but its reply is not whole: {error}"));
+                .line(format!("step {number} is done, but its reply is not whole: {error}"));
         }
         let reply =
             report.body.as_deref().and_then(|body| serde_json::from_str::<&RawValue>(body).ok());
