@@ -224,20 +224,16 @@ fn another_build_is_loaded_from_a_path() {
 
 #[tokio::test]
 async fn events_go_to_tracing_with_no_token() {
+    let (dead, client) = (Server::dead(), quick_policy().build().unwrap().service());
+    // With only one dispatcher, tracing lets the first thread at a call site decide for all of them.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let log = Arc::new(tempfile::NamedTempFile::new().unwrap());
     let subscriber = tracing_subscriber::fmt()
         .with_writer(Arc::new(log.reopen().unwrap()))
         .with_ansi(false)
         .finish();
     let _guard = tracing::subscriber::set_default(subscriber);
-    let dead = Server::dead();
-    let error = quick_policy()
-        .build()
-        .unwrap()
-        .service()
-        .oneshot(get(&telegram_url(&dead.url, "getMe")))
-        .await
-        .unwrap_err();
+    let error = client.oneshot(get(&telegram_url(&dead.url, "getMe"))).await.unwrap_err();
     let written = std::fs::read_to_string(log.path()).unwrap();
     assert!(
         written.contains("kind=retry provider=telegram route=\"getMe\" attempt=1 reason=connect"),
