@@ -1,6 +1,6 @@
 //! The `reprise` command.
 
-/// The proxy serves a twentieth more with it than with the system's.
+/// The proxy makes many small allocations for each request, which this serves faster than glibc.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
