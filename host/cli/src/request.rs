@@ -119,14 +119,14 @@ impl Spec {
             (Some(json), None, None, None) => {
                 (Some(JSON.into()), vec![json.get().to_owned().into()])
             }
-            (None, Some(fields), None, None) => {
-                let pairs = fields.0.iter().map(|(name, value)| (name, text_of(value)));
+            (None, Some(Members(fields)), None, None) => {
+                let pairs = fields.iter().map(|(name, value)| (name, text_of(value)));
                 let form =
                     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
                 (Some(FORM.into()), vec![form.into()])
             }
-            (None, None, Some(fields), None) => {
-                let parts = fields.0.iter().map(|(name, value)| {
+            (None, None, Some(Members(fields)), None) => {
+                let parts = fields.iter().map(|(name, value)| {
                     part(name, value, folder).with_context(|| format!("multipart field {name}"))
                 });
                 let (content_type, pieces) =

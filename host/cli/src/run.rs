@@ -108,28 +108,21 @@ impl App {
     pub fn load(path: &Path) -> Result<Self> {
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let compile = |is_concurrent| {
-            let mut config = reprise_host::wasmtime_config();
-            Component::new(&Engine::new(config.concurrency_support(is_concurrent))?, &bytes)
-                .map(|component| (component, is_concurrent))
-        };
-        // Only WASI 0.3 needs wasmtime's concurrency, which slows every call to the host.
-        let (component, is_concurrent) =
-            compile(false).or_else(|_| compile(true)).map_err(|error| {
-                let cause = error.root_cause().to_string();
-                anyhow!(
-                    "{} is not a WebAssembly component: {}",
-                    path.display(),
-                    cause.split(" - ").next().unwrap_or_default()
-                )
-            })?;
-        let mut linker = Linker::new(component.engine());
+        let engine = Engine::new(&reprise_host::wasmtime_config())?;
+        let component = Component::new(&engine, bytes).map_err(|error| {
+            let cause = error.root_cause().to_string();
+            anyhow!(
+                "{} is not a WebAssembly component: {}",
+                path.display(),
+                cause.split(" - ").next().unwrap_or_default()
+            )
+        })?;
+        let mut linker = Linker::new(&engine);
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        if is_concurrent {
-            #[cfg(feature = "p3")]
+        #[cfg(feature = "p3")]
+        {
             wasmtime_wasi::p3::add_to_linker(&mut linker)?;
-            #[cfg(feature = "p3")]
             wasmtime_wasi_http::p3::add_to_linker(&mut linker)?;
         }
         Ok(Self { component, linker })

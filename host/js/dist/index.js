@@ -1,10 +1,10 @@
 import {
   createFetch
-} from "./shared/QHN3ARGH.js";
+} from "./shared/PETQMA4Y.js";
 import {
   CallError,
   SettingsError
-} from "./shared/PTTSPI6U.js";
+} from "./shared/G7477R3H.js";
 import "./shared/A5UBLITE.js";
 export {
   CallError,

@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/PTTSPI6U.js";
+} from "./shared/G7477R3H.js";
 export {
   instantiatePolicy,
   resolveSettings,

@@ -1,8 +1,8 @@
 import {
   createFetch,
   restyle
-} from "./shared/QHN3ARGH.js";
-import "./shared/PTTSPI6U.js";
+} from "./shared/PETQMA4Y.js";
+import "./shared/G7477R3H.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/A5UBLITE.js";

@@ -62,7 +62,7 @@ impl Quota {
             Shape::Fixed(_) if count > 1.0 => f64::INFINITY,
             Shape::Fixed(window) => window.resets_at,
             Shape::Refilling(bucket) => {
-                let price = (amount * bucket.scale(self.unit, now)).min(bucket.capacity);
+                let price = bucket.price(self.unit, amount, now);
                 let reserve = (bucket.rate * BUNCHING).min((bucket.capacity - price) / 2.0);
                 let shortfall = price * count + reserve - bucket.level(now);
                 // Less than a microsecond's worth is rounding.
@@ -78,7 +78,7 @@ impl Quota {
             Shape::Fixed(window) => window.spend(now, amount),
             Shape::Refilling(bucket) => {
                 bucket.advance(now);
-                bucket.stored -= (amount * bucket.scale(self.unit, now)).min(bucket.capacity);
+                bucket.stored -= bucket.price(self.unit, amount, now);
             }
         }
     }
@@ -96,7 +96,7 @@ impl Quota {
         match &mut self.shape {
             Shape::Fixed(window) if sent_at < window.opened_at => {}
             Shape::Fixed(window) => window.remaining = window.limit.min(window.remaining + amount),
-            Shape::Refilling(bucket) => bucket.stored += amount * bucket.scale(self.unit, now),
+            Shape::Refilling(bucket) => bucket.stored += bucket.price(self.unit, amount, now),
         }
         self.refund(cost);
     }
@@ -267,6 +267,11 @@ impl Refilling {
         if self.stored >= self.capacity {
             self.last_full_at = now;
         }
+    }
+
+    /// What an estimated `amount` takes from the bucket, which is never more than it holds.
+    fn price(&self, unit: Unit, amount: f64, now: Millis) -> f64 {
+        (amount * self.scale(unit, now)).min(self.capacity)
     }
 
     /// What one estimated unit really costs.

@@ -5,7 +5,7 @@ import {
   node,
   resolveSettings,
   startPolicy
-} from "./PTTSPI6U.js";
+} from "./G7477R3H.js";
 import {
   systemClock
 } from "./A5UBLITE.js";
