@@ -7,12 +7,13 @@
 mod admit;
 mod ban;
 mod budget;
+mod demand;
 mod health;
 mod learn;
 mod memory;
 mod order;
 mod pace;
-mod path;
+
 mod queue;
 mod quota;
 mod ramp;
@@ -24,12 +25,11 @@ mod window;
 pub use admit::{Admission, Plea};
 pub use learn::{Landing, Sign};
 pub use memory::LARGEST_BODY;
-pub use path::{Bucket, Haste, Path, Pool, Published, Reach, Regime, Slope};
+pub use demand::{Ban, Bucket, Cost, Demand, GroupRate, Rate, Reach, Rest, Rules, Urgency};
 pub use reading::{Reading, Unit};
 
 use self::memory::Memory;
 use self::order::{Order, Place};
-use self::path::Cost;
 use self::queue::Rank;
 use self::scope::Scopes;
 use crate::key::Key;

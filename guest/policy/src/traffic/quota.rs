@@ -3,7 +3,7 @@
 //! A reading is out of date when it arrives: it knows nothing of the calls sent
 //! since. So each limit is simulated here, and readings correct the simulation.
 
-use super::path::Cost;
+use super::demand::Cost;
 use super::reading::{Reading, Unit};
 use crate::{Allowance, DAY, MINUTE, Millis, SECOND};
 

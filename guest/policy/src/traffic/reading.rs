@@ -1,10 +1,10 @@
 //! A limit, as one response's headers describe it.
 
-use super::path::Cost;
+use super::demand::{Cost, Reach};
 use crate::key::Key;
 use crate::{MINUTE, Millis, SECOND};
 
-/// What a limit counts. A lane has at most one limit of each.
+/// What a limit counts. A scope has at most one limit of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Requests,
@@ -41,6 +41,7 @@ pub struct Reading {
     pub refill: Option<f64>,
     /// The provider's own name for the limit.
     pub bucket: Option<Key>,
+    pub reach: Reach,
 }
 
 impl Reading {
@@ -54,6 +55,7 @@ impl Reading {
             rounding: 0.0,
             refill: None,
             bucket: None,
+            reach: Reach::Resource,
         }
     }
 
@@ -80,6 +82,7 @@ impl Reading {
             rounding: 0.0,
             refill: Some(refill),
             bucket: None,
+            reach: Reach::Resource,
         })
     }
 

@@ -9,7 +9,7 @@ use super::ban::{Offences, Strikes};
 use super::budget::Budget;
 use super::health::Health;
 use super::pace::Pace;
-use super::path::Cost;
+use super::demand::Cost;
 use super::queue::Queue;
 use super::quota::Quota;
 use super::ramp::Ramp;
