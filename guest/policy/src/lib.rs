@@ -19,21 +19,14 @@
 #![forbid(unsafe_code)]
 
 mod backoff;
-mod engine;
 mod hint;
 mod key;
 mod protocol;
-mod provider;
+mod queue;
 mod settings;
-mod traffic;
 mod wire;
 
-pub use engine::Engine;
 pub use protocol::*;
-pub use settings::{
-    Content, Document, FileRequest, Setting, Settings, Sources, Unresolved, VARIABLES, Value,
-    defaults, resolve,
-};
 
 const SECOND: Millis = 1_000.0;
 const MINUTE: Millis = 60.0 * SECOND;

@@ -10,6 +10,9 @@ pub type Millis = f64;
 /// The driver's name for a call.
 pub type CallId = u32;
 
+/// The engine's name for a client.
+pub type ClientId = u32;
+
 /// Declares an enum whose cases users see by name.
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($case:ident = $name:literal,)* }) => {
@@ -25,27 +28,13 @@ macro_rules! named {
             pub fn name(self) -> &'static str {
                 match self { $(Self::$case => $name,)* }
             }
+
+            /// The case that has this name.
+            pub fn named(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|case| case.name() == name)
+            }
         }
     };
-}
-
-named! {
-    /// Whose rules a call follows.
-    Provider {
-        Telegram = "telegram",
-        Discord = "discord",
-        Slack = "slack",
-        Openai = "openai",
-        Anthropic = "anthropic",
-        Gemini = "gemini",
-        Http = "http",
-    }
-}
-
-impl Provider {
-    pub(crate) fn is_model(self) -> bool {
-        matches!(self, Self::Openai | Self::Anthropic | Self::Gemini)
-    }
 }
 
 named! {
@@ -64,6 +53,7 @@ named! {
     Reason {
         Succeeded = "succeeded",
         AlreadyApplied = "already-applied",
+        Superseded = "superseded",
         Dns = "dns",
         Connect = "connect",
         Handshake = "handshake",
@@ -79,6 +69,8 @@ named! {
         NotAccepted = "not-accepted",
         Conflict = "conflict",
         StreamError = "stream-error",
+        Truncated = "truncated",
+        Stalled = "stalled",
         NotReady = "not-ready",
         Banned = "banned",
         Refused = "refused",
@@ -86,20 +78,24 @@ named! {
         QuotaSpent = "quota-spent",
         TooLarge = "too-large",
         Unsupported = "unsupported",
+        Redirected = "redirected",
         PartlyDone = "partly-done",
         Markup = "markup",
         MarkupLinksDropped = "markup-links-dropped",
+        ChatBlocked = "chat-blocked",
+        ChatMigrated = "chat-migrated",
         InLine = "in-line",
         CoolDown = "cool-down",
         Pacing = "pacing",
         Outage = "outage",
         Memory = "memory",
-        Budget = "budget",
         QueueFull = "queue-full",
         CredentialRested = "credential-rested",
         Deadline = "deadline",
         Cancelled = "cancelled",
         Interrupted = "interrupted",
+        Shortage = "shortage",
+        StoreFailed = "store-failed",
         Shutdown = "shutdown",
         PolicyFailed = "policy-failed",
     }
@@ -111,6 +107,7 @@ named! {
         Retry = "retry",
         Wait = "wait",
         Fallback = "fallback",
+        Hedge = "hedge",
         Outcome = "outcome",
     }
 }
@@ -142,7 +139,7 @@ named! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub kind: EventKind,
-    pub provider: Provider,
+    pub provider: String,
     pub route: Option<String>,
     pub attempt: u32,
     pub reason: Reason,
@@ -151,6 +148,12 @@ pub struct Event {
     pub delay_source: Option<DelaySource>,
     pub ground: Option<Ground>,
     pub outcome: Option<Outcome>,
+    pub call: CallId,
+    pub tag: Option<String>,
+    pub target: Option<String>,
+    pub model: Option<String>,
+    pub rule: Option<String>,
+    pub waited_ms: Vec<(Reason, Millis)>,
 }
 
 /// How far to buffer a request body.
@@ -158,6 +161,20 @@ pub struct Event {
 pub struct Collection {
     pub max_bytes: u32,
     pub until: Millis,
+}
+
+/// What to look for in a request body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Search {
+    pub text: String,
+    pub most: u32,
+}
+
+/// The bytes `start..end` of a request body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
 }
 
 /// Replaces the bytes `start..end` with `text`.
@@ -168,14 +185,14 @@ pub struct Splice {
     pub text: String,
 }
 
-/// One request to make, and the edits to make to it first.
+/// One request to make: the caller's own, with these edits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attempt {
     pub timeout_ms: u32,
-    pub query: Option<String>,
+    pub url: Option<String>,
     pub drop_headers: Vec<String>,
+    pub set_headers: Vec<(String, String)>,
     pub splices: Vec<Splice>,
-    pub nonce: Option<String>,
 }
 
 /// How much more of a response body to read.
@@ -185,7 +202,30 @@ pub struct Inspection {
     pub until: Millis,
 }
 
-/// A response that the policy words itself.
+/// How to keep a caller waiting for a stream that has no content yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeepAlive {
+    pub text: String,
+    pub every_ms: u32,
+}
+
+/// A compare-and-swap on one record of a store.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Swap {
+    pub key: String,
+    pub expected: Option<String>,
+    pub value: Option<String>,
+    pub ttl_ms: Millis,
+}
+
+/// What came of a swap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Swapped {
+    Was(Option<String>),
+    Failed(String),
+}
+
+/// A response that the policy words, or has kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
     pub status: u16,
@@ -201,44 +241,32 @@ pub struct Conclusion {
     pub wait_ms: Option<Millis>,
     pub headers: Vec<(String, String)>,
     pub reply: Option<Reply>,
+    pub last_words: Option<String>,
+    pub swap: Option<Swap>,
 }
 
 /// What the driver does next for one call.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Collect(Collection),
-    Read(u32),
+    Search(Search),
+    Read(Vec<Span>),
     Wait(Option<Millis>),
+    Store(Swap),
+    Fork,
     Send(Attempt),
     Inspect(Inspection),
+    KeepAlive(KeepAlive),
+    Deliver(Vec<(String, String)>),
     Done(Conclusion),
 }
 
-/// A limit that a provider's headers described.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Allowance {
-    pub meter: u8,
-    pub per_second: f64,
-    pub capacity: f64,
-    pub remaining: f64,
-}
-
-/// Something learnt about a scope.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fact {
-    Hold(Reason),
-    Allowance(Allowance),
-    Pace(f64),
-}
-
-/// What one engine learnt, for others that use the same credential.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lesson {
-    pub scope: u64,
-    pub teacher: u32,
-    pub topic: u8,
+/// Something that engines tell one another, such as a hold.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub key: String,
+    pub value: String,
     pub ttl_ms: Millis,
-    pub fact: Fact,
 }
 
 /// A step, and what else came of asking for it.
@@ -247,15 +275,19 @@ pub struct Turn {
     pub step: Step,
     pub wake: Vec<CallId>,
     pub events: Vec<Event>,
-    pub lessons: Vec<Lesson>,
+    pub entries: Vec<Entry>,
 }
 
-/// A request body, or one part of a multipart one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Part {
-    pub offset: u32,
-    pub size: u32,
-    pub text: String,
+/// An operation that ended `unknown`, or whose process died in flight.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    pub key: String,
+    pub tag: Option<String>,
+    pub provider: String,
+    pub route: Option<String>,
+    pub sent_at: Millis,
+    pub if_done: String,
+    pub if_free: String,
 }
 
 /// Why an attempt had no response.
@@ -270,6 +302,7 @@ pub enum Failure {
     Reset,
     Timeout,
     InvalidResponse,
+    Shortage,
 }
 
 /// Where a response body stands after a chunk.
@@ -287,4 +320,90 @@ pub struct Population {
     pub calls: u32,
     pub waiting: u32,
     pub scopes: u32,
+}
+
+/// The value of a setting.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Number(f64),
+    Text(String),
+    Other,
+}
+
+/// A file that could be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Document {
+    pub text: String,
+    pub real_path: String,
+    pub real_folder: String,
+}
+
+/// What came of reading a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    Found(Document),
+    Missing,
+    TooLarge,
+    Unreadable(String),
+}
+
+/// Everything that settings can come from.
+#[derive(Clone, Default)]
+pub struct Sources {
+    pub variables: Vec<(String, String)>,
+    pub config_path: Option<String>,
+    pub config_text: Option<String>,
+    pub provider: Option<String>,
+    pub account: Option<String>,
+    pub store: Option<String>,
+    pub caller_token: Option<String>,
+    pub options: Vec<(String, Value)>,
+    pub files: Vec<(String, Content)>,
+}
+
+/// What a client runs with. The default is every default.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub opaque: String,
+    pub store: Option<String>,
+}
+
+/// It can hold API keys.
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Settings").finish_non_exhaustive()
+    }
+}
+
+/// One key of one `retry` block.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub provider: String,
+    pub key: String,
+    pub value: Value,
+    pub source: String,
+}
+
+/// What settings come to, for showing to the user.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Overview {
+    pub settings: Vec<Setting>,
+    pub unused: Vec<String>,
+    pub targets: Vec<String>,
+}
+
+/// A file to read, and how much of it at most.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileRequest {
+    pub path: String,
+    pub max_bytes: u32,
+}
+
+/// Why there are no settings yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unresolved {
+    NeedFile(FileRequest),
+    NeedVariable(String),
+    Invalid(String),
 }

@@ -3,7 +3,14 @@
 use std::borrow::Cow;
 
 use super::{Field, Headers, Json, Syntax, cut, starts_with};
-use crate::Part;
+
+/// A request body, or one part of a multipart one, as far as it has been shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    pub offset: u32,
+    pub size: u32,
+    pub text: String,
+}
 
 /// How a request body is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
