@@ -1,12 +1,14 @@
 //! Whether a call may make an attempt now.
 
-use super::path::{Haste, Path, Pool, Slope};
-use super::queue::{Queue, Rank};
+use super::ramp::Slope;
 use super::scope::{Hold, Scope};
-use super::{Flight, Seats, Ticket, Traffic};
+use super::{
+    Admission, Bound, Demand, GroupRate, Permit, Standing, Terms, Ticket, Traffic, Urgency,
+};
 use crate::key::Key;
+use crate::queue::{Queue, Rank};
 use crate::settings::Retry;
-use crate::{Millis, Reason, Reply, SECOND};
+use crate::{Millis, Reason, SECOND};
 
 /// When to suggest coming back to a server that is down and has named no time.
 const OUTAGE_RETURN: Millis = 5.0 * SECOND;
@@ -14,55 +16,44 @@ const OUTAGE_RETURN: Millis = 5.0 * SECOND;
 /// How long an origin or a pool is remembered, to save making it anew for each call.
 const WIDE_SCOPE_MEMORY: Millis = 10.0 * SECOND;
 
-/// A call's own terms.
-pub struct Plea<'a> {
-    pub settings: &'a Retry,
-    pub entered: Millis,
-    pub deadline: Millis,
-    /// The end of its own backoff.
-    pub not_before: Millis,
-    pub attempts: u32,
-    /// Whether a lost reply would leave no doubt.
-    pub is_safe: bool,
-}
-
-impl Plea<'_> {
-    fn can_wait(&self, until: Millis, now: Millis) -> bool {
-        until <= now || (until <= now + self.settings.max_wait && until < self.deadline)
-    }
-}
-
-pub enum Admission {
-    /// Send. The attempt must be handed to [`Traffic::land`].
-    Go,
-    /// Ask again at `until`, or when woken. With no reason, it is the call's own backoff.
-    Wait { until: Millis, reason: Option<Reason> },
-    /// The wait is too long to sit out.
-    Defer { wait: Millis, reason: Reason },
-    /// The credential is being rested, and this is what it was last told.
-    Rested(Reply),
-}
-
 impl Traffic {
     pub fn admit(
         &mut self,
         ticket: &mut Ticket,
-        path: &Path,
-        plea: &Plea,
+        path: &Demand,
+        plea: &Terms,
         now: Millis,
     ) -> Admission {
         let lane = self.lane(path);
-        let (admission, seats) = self.examine(ticket, path, lane, plea, now);
-        if let Admission::Go = admission {
-            self.take_off(ticket, path, lane, plea, now);
-        }
-        self.seat(ticket, seats, now);
+        let (admission, seats) = self.examine(path, lane, plea, now);
+        let admission =
+            admission.unwrap_or_else(|| Admission::Go(self.take_off(path, lane, plea, now)));
+        self.seat(ticket, Ticket { call: plea.call, ..seats }, now);
         admission
     }
 
-    /// How long the server has asked calls on this path to stay away.
-    pub fn owed(&self, path: &Path, now: Millis) -> Millis {
-        self.hold_over(path, self.lane(path)).until - now
+    pub fn withdraw(&mut self, ticket: &mut Ticket, now: Millis) {
+        self.seat(ticket, Ticket::default(), now);
+    }
+
+    pub fn owed(&self, path: &Demand, now: Millis) -> Millis {
+        (self.hold_over(path, self.lane(path)).until - now).max(0.0)
+    }
+
+    pub fn standing(&self, path: &Demand, _: &Retry, now: Millis) -> Standing {
+        let (held_for, scope) = (self.owed(path, now), self.lane(path));
+        let bound = Bound { scope, reason: Reason::CoolDown, limit: None, per_second: None };
+        let load = self.scopes.get(scope).map_or(0.0, |scope| scope.in_flight.into());
+        Standing {
+            held_for,
+            is_down: self.is_down(path, now),
+            load,
+            bound: (held_for > 0.0).then_some(bound),
+        }
+    }
+
+    pub fn counts_in_flight(&self, _: &Permit) -> bool {
+        false
     }
 
     fn hold_on(&self, key: Key) -> Hold {
@@ -70,27 +61,26 @@ impl Traffic {
     }
 
     /// The latest of the holds that bind a call.
-    fn hold_over(&self, path: &Path, lane: Key) -> Hold {
-        let scopes: &[Key] = match path.regime.haste {
-            Haste::None => &[lane, path.lane, path.pool, path.origin],
-            Haste::OwnHints => &[lane],
-            Haste::Interaction => &[],
+    fn hold_over(&self, path: &Demand, lane: Key) -> Hold {
+        let scopes: &[Key] = match path.rules.urgency {
+            Urgency::Normal => &[lane, path.resource, path.group, path.origin],
+            Urgency::OwnHints => &[lane],
+            Urgency::Immediate => &[],
         };
         scopes.iter().map(|&key| self.hold_on(key)).fold(Hold::default(), Hold::later)
     }
 
     fn examine(
         &mut self,
-        ticket: &Ticket,
-        path: &Path,
+        path: &Demand,
         lane: Key,
-        plea: &Plea,
+        plea: &Terms,
         now: Millis,
-    ) -> (Admission, Seats) {
-        let unseated = |admission| (admission, Seats::default());
+    ) -> (Option<Admission>, Ticket) {
+        let unseated = |admission| (Some(admission), Ticket::default());
         let wait = |until, reason| unseated(Admission::Wait { until, reason });
-        if path.regime.haste == Haste::Interaction && plea.not_before <= now {
-            return unseated(Admission::Go);
+        if path.rules.urgency == Urgency::Immediate && plea.not_before <= now {
+            return (None, Ticket::default());
         }
         let hold = self.hold_over(path, lane);
         if !plea.can_wait(hold.until, now) {
@@ -99,12 +89,11 @@ impl Traffic {
         if plea.not_before > now {
             return wait(plea.not_before, None);
         }
-        let is_hasty = path.regime.haste != Haste::None;
-        if !is_hasty && !self.order.is_first(&ticket.place) {
-            return wait(f64::INFINITY, Some(Reason::InLine));
-        }
-        if let Some(refusal) =
-            self.scopes.get(path.account).and_then(|account| account.strikes.as_ref()?.resting(now))
+        let is_hasty = path.rules.urgency != Urgency::Normal;
+        if let Some(refusal) = self
+            .scopes
+            .get(path.credential)
+            .and_then(|account| account.strikes.as_ref()?.resting(now))
         {
             return unseated(Admission::Rested(refusal.clone()));
         }
@@ -112,32 +101,33 @@ impl Traffic {
             return if hold.until > now {
                 wait(hold.until, Some(hold.reason))
             } else {
-                unseated(Admission::Go)
+                (None, Ticket::default())
             };
         }
         // A hold from before the lane was known to be shared has no queue, and binds all the same.
-        if lane != path.lane && self.hold_on(path.lane).until > self.hold_on(lane).until.max(now) {
+        if lane != path.resource
+            && self.hold_on(path.resource).until > self.hold_on(lane).until.max(now)
+        {
             return wait(hold.until, Some(hold.reason));
         }
         [path.origin, lane]
             .into_iter()
-            .find_map(|key| self.outage(key, ticket, hold, plea, now))
-            .unwrap_or_else(|| self.gates(ticket, path, lane, hold, plea, now))
+            .find_map(|key| self.outage(key, hold, plea, now))
+            .unwrap_or_else(|| self.gates(path, lane, hold, plea, now))
     }
 
     /// Holds the call if the scope is down, unless it is the best probe and one is due.
     fn outage(
         &self,
         key: Key,
-        ticket: &Ticket,
         hold: Hold,
-        plea: &Plea,
+        plea: &Terms,
         now: Millis,
-    ) -> Option<(Admission, Seats)> {
+    ) -> Option<(Option<Admission>, Ticket)> {
         let health = &self.scopes.get(key)?.health;
         let outage = health.outage(now)?;
         let class = plea.attempts.saturating_mul(2) | u32::from(!plea.is_safe);
-        let rank = Rank { class, seq: ticket.place.seq };
+        let rank = Rank { class, seq: plea.seq };
         let probe_at =
             if health.held.ahead_of(rank) == 0 { outage.probe_at } else { f64::INFINITY };
         if probe_at <= now {
@@ -146,36 +136,35 @@ impl Traffic {
         let give_up_at = outage.since.max(plea.entered) + plea.settings.outage_wait;
         Some(if now >= give_up_at {
             let wait = OUTAGE_RETURN.max(hold.until - now);
-            (Admission::Defer { wait, reason: Reason::Outage }, Seats::default())
+            (Some(Admission::Defer { wait, reason: Reason::Outage }), Ticket::default())
         } else {
             let wait =
                 Admission::Wait { until: probe_at.min(give_up_at), reason: Some(Reason::Outage) };
-            (wait, Seats { outage: Some((key, rank)), ..Seats::default() })
+            (Some(wait), Ticket { outage: Some((key, rank)), ..Ticket::default() })
         })
     }
 
     /// A call passes a gate if it is first and there is room, or if there is room for all.
     fn gates(
         &mut self,
-        ticket: &Ticket,
-        path: &Path,
+        path: &Demand,
         lane: Key,
         hold: Hold,
-        plea: &Plea,
+        plea: &Terms,
         now: Millis,
-    ) -> (Admission, Seats) {
-        let yields = self.order.yields(&ticket.place);
-        let rank = Rank { class: u32::from(yields), seq: ticket.place.seq };
+    ) -> (Option<Admission>, Ticket) {
+        let yields = plea.is_bulk;
+        let rank = Rank { class: u32::from(yields), seq: plea.seq };
         let wait = |ready: Millis, ahead: usize| Admission::Wait {
             until: if ahead == 0 { ready } else { f64::INFINITY },
             reason: Some(if hold.until > now { hold.reason } else { Reason::Pacing }),
         };
-        let mut seats = Seats { lane: Some((lane, rank)), ..Seats::default() };
+        let mut seats = Ticket { lane: Some((lane, rank)), ..Ticket::default() };
 
         if let Some(scope) = self.scopes.get_mut(lane) {
             if scope.unread_refusals > 0 {
                 let until = f64::INFINITY;
-                return (Admission::Wait { until, reason: Some(Reason::CoolDown) }, seats);
+                return (Some(Admission::Wait { until, reason: Some(Reason::CoolDown) }), seats);
             }
             let ahead = scope.queue.ahead_of(rank);
             let count = ahead + 1;
@@ -187,41 +176,34 @@ impl Traffic {
             // A limit that is spent for long is a hold in all but name.
             if ahead == 0 && quota > now + SECOND && !plea.can_wait(quota, now) {
                 return (
-                    Admission::Defer { wait: quota - now, reason: Reason::Pacing },
-                    Seats::default(),
+                    Some(Admission::Defer { wait: quota - now, reason: Reason::Pacing }),
+                    Ticket::default(),
                 );
             }
             let ready =
-                scope.ready_at(path.regime.lane_ramp, now, count).max(quota).max(scope.hold.until);
+                scope.ready_at(lane_ramp(path), now, count).max(quota).max(scope.hold.until);
             if ready > now {
-                return (wait(ready, ahead), seats);
+                return (Some(wait(ready, ahead)), seats);
             }
         }
 
         let (mut ready, mut ahead) = (hold.until, 0);
-        if let Some(scope) = self.scopes.get_mut(path.pool) {
+        if let Some(scope) = self.scopes.get_mut(path.group) {
             ahead = scope.queue.ahead_of(rank);
             ready = ready.max(scope.ready_at(pool_ramp(path), now, ahead + 1));
-            if let Some(limit) = scope.binding_limit(path.regime.pool, now) {
+            if let Some(limit) = scope.binding_limit(path.rules.group_rate, now) {
                 ready = ready.max(scope.window.ready_at(limit, now, ahead + 1, yields));
             }
         }
-        seats.pool = Some((path.pool, rank));
-        if ready > now { (wait(ready, ahead), seats) } else { (Admission::Go, Seats::default()) }
+        seats.pool = Some((path.group, rank));
+        if ready > now { (Some(wait(ready, ahead)), seats) } else { (None, Ticket::default()) }
     }
 
     /// Charges an attempt to every scope on its path.
-    fn take_off(
-        &mut self,
-        ticket: &mut Ticket,
-        path: &Path,
-        lane_key: Key,
-        plea: &Plea,
-        now: Millis,
-    ) {
-        let is_paced = path.regime.haste == Haste::None;
+    fn take_off(&mut self, path: &Demand, lane_key: Key, plea: &Terms, now: Millis) -> Permit {
+        let is_paced = path.rules.urgency == Urgency::Normal;
         if let Some(strikes) =
-            self.scopes.get_mut(path.account).and_then(|account| account.strikes.as_mut())
+            self.scopes.get_mut(path.credential).and_then(|account| account.strikes.as_mut())
         {
             strikes.note_try(now);
         }
@@ -229,23 +211,19 @@ impl Traffic {
         let origin = self.scopes.open(path.origin);
         let origin_attempt = origin.depart(is_paced, now);
         origin.keep_until = now + WIDE_SCOPE_MEMORY;
-        if plea.attempts == 0 {
-            origin.budget.deposit(now);
-        }
-
-        let pool = self.scopes.open(path.pool);
+        let pool = self.scopes.open(path.group);
         if is_paced {
             pool.spend(pool_ramp(path), now);
             pool.keep_until = pool.keep_until.max(now + WIDE_SCOPE_MEMORY);
         }
-        if let Pool::Always { per_second } | Pool::OnceThrottled { per_second } = path.regime.pool {
-            pool.window.spend(per_second, now);
+        if let Some(rate) = path.rules.group_rate {
+            pool.window.spend(rate.per_second as usize, now);
         }
         pool.depart(false, now);
 
         let lane = self.scopes.open(lane_key);
         let started_alone = lane.in_flight == 0;
-        lane.spend(path.regime.lane_ramp, now);
+        lane.spend(lane_ramp(path), now);
         lane.quotas.iter_mut().for_each(|quota| quota.spend(now, &path.cost));
         lane.spent.requests += path.cost.requests;
         lane.spent.input += path.cost.input;
@@ -253,7 +231,9 @@ impl Traffic {
         let lane_attempt = lane.depart(is_paced, now);
 
         let (spent, was_blind) = (lane.spent, lane.quotas.is_empty());
-        ticket.flight = Some(Flight {
+        Permit {
+            demand: *path,
+            seq: plea.seq,
             sent_at: now,
             lane: lane_key,
             origin_attempt,
@@ -263,13 +243,13 @@ impl Traffic {
             was_blind,
             met_limit: false,
             is_refused: false,
-        });
+        }
     }
 
     /// Moves a call to exactly these queues.
-    pub(super) fn seat(&mut self, ticket: &mut Ticket, seats: Seats, now: Millis) {
+    pub(super) fn seat(&mut self, ticket: &mut Ticket, seats: Ticket, now: Millis) {
         type Choose = fn(&mut Scope) -> &mut Queue;
-        let old = std::mem::replace(&mut ticket.seats, seats);
+        let old = std::mem::replace(ticket, seats);
         let moves: [(_, _, Choose); 3] = [
             (old.outage, seats.outage, |scope| &mut scope.health.held),
             (old.lane, seats.lane, |scope| &mut scope.queue),
@@ -277,7 +257,7 @@ impl Traffic {
         ];
         for (from, to, queue) in moves.into_iter().filter(|(from, to, _)| from != to) {
             if let Some((key, rank)) = to {
-                queue(self.scopes.open(key)).join(rank, ticket.place.call);
+                queue(self.scopes.open(key)).join(rank, seats.call);
             }
             if let Some((key, rank)) = from {
                 queue(self.scopes.open(key)).leave(rank, &mut self.wake);
@@ -287,8 +267,13 @@ impl Traffic {
     }
 }
 
-fn pool_ramp(path: &Path) -> Option<Slope> {
-    (path.regime.pool != Pool::Free).then_some(Slope::COLD)
+fn pool_ramp(path: &Demand) -> Option<Slope> {
+    (!path.rules.separate).then_some(Slope::COLD)
+}
+
+fn lane_ramp(path: &Demand) -> Option<Slope> {
+    let single = Slope { opening: 1.0, doubling: 250.0, ends_at_reply: true };
+    if path.rules.opens_singly { Some(single) } else { path.rules.separate.then_some(Slope::COLD) }
 }
 
 impl Scope {
@@ -304,12 +289,9 @@ impl Scope {
         }
     }
 
-    fn binding_limit(&mut self, pool: Pool, now: Millis) -> Option<usize> {
-        match pool {
-            Pool::Always { per_second } => Some(per_second),
-            Pool::OnceThrottled { per_second } if now < self.window_until => Some(per_second),
-            _ => None,
-        }
+    fn binding_limit(&mut self, rate: Option<GroupRate>, now: Millis) -> Option<usize> {
+        rate.filter(|rate| rate.always || now < self.window_until)
+            .map(|rate| rate.per_second as usize)
     }
 
     fn spend(&mut self, slope: Option<Slope>, now: Millis) {

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::queue::Queue;
+use crate::queue::Queue;
 use crate::{Millis, SECOND};
 
 /// This many distinct calls, failing one after another, are an outage.

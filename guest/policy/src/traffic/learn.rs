@@ -2,13 +2,12 @@
 
 use super::ban::Strikes;
 use super::pace::Refusal;
-use super::path::{Path, Pool, Reach};
 use super::quota::{Quota, Sample};
 use super::reading::Reading;
 use super::scope::Scope;
-use super::{Flight, Ticket, Traffic};
+use super::{Demand, Feedback, Permit, Reach, Traffic};
 use crate::key::Key;
-use crate::{DAY, MINUTE, Millis, Reason, Reply};
+use crate::{DAY, MINUTE, Millis, Reason};
 
 /// How long a published limit binds after it was last met, and a shared bucket is remembered.
 const LIMIT_MEMORY: Millis = 10.0 * MINUTE;
@@ -27,34 +26,27 @@ pub enum Sign {
     Unreachable,
 }
 
-/// How an attempt ended, as far as other calls are concerned.
-#[derive(Default)]
-pub struct Landing {
-    pub sign: Sign,
-    pub throttled: Option<Reach>,
-    pub hold: Option<(Reach, Millis, Reason)>,
-    /// The response that refused the credential.
-    pub unauthorized: Option<Reply>,
-    pub offence: bool,
-    /// Whether the server never saw it.
-    pub never_left: bool,
-}
-
 impl Traffic {
-    /// Learns the limits in a response's headers.
-    pub fn read_limits(
+    pub fn observe(
         &mut self,
-        ticket: &mut Ticket,
-        path: &Path,
+        flight: &mut Permit,
         readings: &[Reading],
+        may_hold: bool,
         now: Millis,
     ) {
-        let Some(flight) = ticket.flight.as_mut().filter(|_| !readings.is_empty()) else { return };
+        if may_hold && !flight.is_refused {
+            flight.is_refused = true;
+            self.scopes.open(flight.lane).unread_refusals += 1;
+        }
+        if readings.is_empty() {
+            return;
+        }
+        let path = &flight.demand;
         flight.met_limit = readings.iter().any(|reading| reading.time_to_afford(&path.cost) > 0.0);
         if let Some((bucket, id)) =
             path.bucket.zip(readings.iter().find_map(|reading| reading.bucket))
         {
-            self.name_bucket(path.account, bucket.route, id, now);
+            self.name_bucket(path.credential, bucket.route, id, now);
         }
         let key = self.lane(path);
         let lane = self.scopes.open(key);
@@ -72,7 +64,6 @@ impl Traffic {
                 None => lane.quotas.push(Quota::new(reading, &sample, now)),
             }
         }
-        self.teach_quotas(key, now);
         self.scopes.tidy(key, now);
     }
 
@@ -89,55 +80,70 @@ impl Traffic {
         self.scopes.tidy(account, now);
     }
 
-    /// Shuts the lane until the call's attempt lands.
-    pub fn expect_hold(&mut self, ticket: &mut Ticket) {
-        if let Some(flight) = ticket.flight.as_mut().filter(|flight| !flight.is_refused) {
-            flight.is_refused = true;
-            self.scopes.open(flight.lane).unread_refusals += 1;
-        }
-    }
-
-    /// Ends the call's attempt, if it has one under way.
-    pub fn land(&mut self, ticket: &mut Ticket, path: &Path, landing: Landing, now: Millis) {
-        let Some(flight) = ticket.flight.take() else { return };
-        let lane = self.lane(path);
-        if flight.is_refused {
+    pub fn report(&mut self, flight: &mut Permit, landing: Feedback, now: Millis) -> bool {
+        if std::mem::take(&mut flight.is_refused) {
             self.scopes.open(flight.lane).unread_refusals -= 1;
         }
+        let (path, lane) = (&flight.demand, self.lane(&flight.demand));
+        let sign = match landing.reason {
+            None | Some(Reason::Shortage) => Sign::Nothing,
+            _ if landing.never_left => Sign::Unreachable,
+            Some(Reason::Reset) => Sign::Unreachable,
+            Some(
+                Reason::Timeout | Reason::Unavailable | Reason::ServerError | Reason::StreamError,
+            ) => Sign::Failing,
+            _ => Sign::Healthy,
+        };
         if landing.never_left {
             let quotas = &mut self.scopes.open(flight.lane).quotas;
             quotas.iter_mut().for_each(|quota| quota.give_back(flight.sent_at, &path.cost, now));
         }
-        match landing.hold {
-            Some((Reach::Lane, wait, reason)) => self.hold_lane(path, now + wait, reason, now),
-            Some((Reach::Pool, wait, reason)) => self.hold(path.pool, now + wait, reason, now),
-            Some((Reach::Origin, wait, reason)) => self.hold(path.origin, now + wait, reason, now),
-            None => {}
+        if let Some(wait) = landing.hint {
+            let reason = landing
+                .reason
+                .filter(|&reason| reason == Reason::Banned)
+                .unwrap_or(Reason::CoolDown);
+            match landing.reach {
+                Reach::Item | Reach::Resource => self.hold_lane(path, now + wait, reason, now),
+                Reach::Group | Reach::Credential => self.hold(path.group, now + wait, reason, now),
+                Reach::Origin => self.hold(path.origin, now + wait, reason, now),
+            }
         }
         if landing.offence
             && let Some(until) = self.scopes.open(path.origin).offences.add(now)
         {
             self.hold(path.origin, until, Reason::Banned, now);
         }
-        if let Some(reach) = landing.throttled {
-            let hint = landing.hold.map(|(_, wait, _)| wait);
-            self.slow_down(reach, hint, ticket.place.seq, path, &flight, now);
+        if landing.reason == Some(Reason::Throttled) {
+            self.slow_down(landing.reach, landing.hint, flight.seq, path, flight, now);
         }
-        self.track_health(landing.sign, ticket.place.seq, path, &flight, now);
-        match landing.unauthorized {
-            Some(refusal) if path.regime.rests => {
-                Strikes::add(&mut self.scopes.open(path.account).strikes, refusal, now)
+        self.track_health(sign, flight.seq, path, flight, now);
+        match landing.refusal {
+            Some(refusal) if path.rules.rest.is_some() => {
+                Strikes::add(&mut self.scopes.open(path.credential).strikes, refusal, now)
             }
-            _ if landing.sign == Sign::Healthy => {
+            _ if sign == Sign::Healthy => {
                 self.scopes
-                    .get_mut(path.account)
+                    .get_mut(path.credential)
                     .into_iter()
                     .for_each(|account| account.strikes = None);
             }
             _ => {}
         }
 
-        for key in [flight.lane, path.pool, path.origin] {
+        for key in [flight.lane, path.group, path.origin] {
+            self.scopes.open(key).stir(&mut self.wake);
+        }
+        self.scopes.tidy(lane, now);
+        true
+    }
+
+    pub fn release(&mut self, flight: Permit, now: Millis) {
+        let (path, lane) = (&flight.demand, self.lane(&flight.demand));
+        if flight.is_refused {
+            self.scopes.open(flight.lane).unread_refusals -= 1;
+        }
+        for key in [flight.lane, path.group, path.origin] {
             let scope = self.scopes.open(key);
             scope.in_flight = scope.in_flight.saturating_sub(1);
             scope.stir(&mut self.wake);
@@ -145,35 +151,28 @@ impl Traffic {
         }
         // The lane may have changed under the attempt, and the account may have been opened.
         self.scopes.tidy(lane, now);
-        self.scopes.tidy(path.account, now);
+        self.scopes.tidy(path.credential, now);
     }
 
-    /// Pays for a retry, and returns how long the budget makes it wait. `None` if it is spent.
-    pub fn pay_for_retry(&mut self, path: &Path, now: Millis) -> Option<Millis> {
-        // In an outage, retries wait their turn as probes and add no load.
-        if self.is_down(path, now) {
-            return Some(0.0);
-        }
-        let wait = self.scopes.open(path.origin).budget.withdraw(now);
-        self.scopes.tidy(path.origin, now);
-        wait
-    }
-
-    fn is_down(&self, path: &Path, now: Millis) -> bool {
+    pub(super) fn is_down(&self, path: &Demand, now: Millis) -> bool {
         let is_down = |scope: &Scope| scope.health.outage(now).is_some();
-        [path.origin, path.lane].into_iter().any(|key| self.scopes.get(key).is_some_and(is_down))
+        [path.origin, path.resource]
+            .into_iter()
+            .any(|key| self.scopes.get(key).is_some_and(is_down))
     }
 
     fn hold(&mut self, key: Key, until: Millis, reason: Reason, now: Millis) {
         self.scopes.open(key).hold_until(until, reason, now);
-        self.teach_hold(key, now);
+        self.share_hold(key, now);
     }
 
-    fn hold_lane(&mut self, path: &Path, until: Millis, reason: Reason, now: Millis) {
+    fn hold_lane(&mut self, path: &Demand, until: Millis, reason: Reason, now: Millis) {
         let lane = self.lane(path);
         self.hold(lane, until, reason, now);
         // Which routes share the lane must be remembered for as long as it is held.
-        if let Some(account) = self.scopes.get_mut(path.account).filter(|_| path.bucket.is_some()) {
+        if let Some(account) =
+            self.scopes.get_mut(path.credential).filter(|_| path.bucket.is_some())
+        {
             account.keep_until = account.keep_until.max(until.min(now + DAY));
         }
     }
@@ -183,8 +182,8 @@ impl Traffic {
         reach: Reach,
         hint: Option<Millis>,
         call: u64,
-        path: &Path,
-        flight: &Flight,
+        path: &Demand,
+        flight: &Permit,
         now: Millis,
     ) {
         let refusal = Refusal {
@@ -194,14 +193,14 @@ impl Traffic {
             declared: None,
             saved: 0.0,
         };
-        if reach == Reach::Lane {
+        if reach == Reach::Resource {
             let lane = self.scopes.open(flight.lane);
             lane.ramp.cool();
             for quota in &mut lane.quotas {
                 quota.refund(&path.cost);
                 hint.into_iter().for_each(|hint| quota.reopen_by(now + hint));
             }
-            if let Some(published) = path.regime.published {
+            if let Some(published) = path.rules.resource_rate {
                 lane.pace.keep_to(published, hint, now);
             } else if !(flight.was_blind && flight.met_limit) {
                 // Either no header explains the refusal, or keeping to the headers did not prevent it.
@@ -210,15 +209,14 @@ impl Traffic {
                 // Headers that show the refusal's cause can be trusted to bound the burst after it.
                 let saved = hint.filter(|_| flight.met_limit).unwrap_or(0.0);
                 lane.pace.find_from(Refusal { crowded, declared, saved, ..refusal }, now);
-                self.teach_pace(flight.lane);
             }
         }
-        let pool = self.scopes.open(path.pool);
-        match (path.regime.pool, reach) {
-            (Pool::Learnt, _) => {
+        let pool = self.scopes.open(path.group);
+        match (path.rules.group_rate, reach) {
+            (None, _) if !path.rules.separate && path.rules.resource_rate.is_none() => {
                 pool.pace.find_from(Refusal { source: flight.lane.0, ..refusal }, now)
             }
-            (Pool::OnceThrottled { .. }, Reach::Pool) => {
+            (Some(rate), Reach::Group | Reach::Credential) if !rate.always => {
                 // Refused while keeping to the limit: others are using the token too.
                 if flight.sent_at > pool.window_until - LIMIT_MEMORY && now < pool.window_until {
                     pool.pace.find_from(refusal, now);
@@ -229,11 +227,11 @@ impl Traffic {
         }
     }
 
-    fn track_health(&mut self, sign: Sign, call: u64, path: &Path, flight: &Flight, now: Millis) {
+    fn track_health(&mut self, sign: Sign, call: u64, path: &Demand, flight: &Permit, now: Millis) {
         let (at_origin, in_lane) = match sign {
             Sign::Nothing => return,
             Sign::Healthy => (sign, sign),
-            Sign::Failing if path.regime.lane_health => (Sign::Healthy, sign),
+            Sign::Failing if path.rules.separate => (Sign::Healthy, sign),
             Sign::Failing | Sign::Unreachable => (sign, Sign::Nothing),
         };
         for (key, attempt, sign) in [
@@ -252,7 +250,7 @@ impl Traffic {
         }
         // The held calls are to come out as a cold burst.
         if sign != Sign::Healthy && self.is_down(path, now) {
-            [flight.lane, path.pool].into_iter().for_each(|key| self.scopes.open(key).ramp.cool());
+            [flight.lane, path.group].into_iter().for_each(|key| self.scopes.open(key).ramp.cool());
         }
     }
 }

@@ -3,7 +3,7 @@
 //! The rate is the provider's published one, or else it is found: a limit's bucket
 //! is empty at every refusal, so what got through between two of them is its rate.
 
-use super::path::Published;
+use super::Rate;
 use crate::{MINUTE, Millis, SECOND};
 
 /// Rates are calls a second.
@@ -100,13 +100,8 @@ impl Pace {
         spacing.sent_since_cut += 1.0;
     }
 
-    /// The rate in force, unless it is a published one.
-    pub fn found_rate(&self) -> Option<f64> {
-        self.spacing.as_ref().filter(|spacing| spacing.gain > 0.0).map(|spacing| spacing.rate)
-    }
-
     /// Keeps to a published rate, or to less if that too is refused straight away.
-    pub fn keep_to(&mut self, published: Published, hint: Option<Millis>, now: Millis) {
+    pub fn keep_to(&mut self, published: Rate, hint: Option<Millis>, now: Millis) {
         let rate = match &self.spacing {
             Some(spacing) if spacing.sent_since_cut <= 3.0 && now < spacing.next_at => {
                 (0.8 * spacing.rate).max(SLOWEST)
@@ -117,11 +112,6 @@ impl Pace {
         let slack = ((published.burst - 1.0) * published.interval).max(LATENESS);
         let next_at = now + hint.unwrap_or(f64::INFINITY).min(SECOND / rate);
         self.spacing = Some(Spacing { next_at, slack, gain: 0.0, ..Spacing::new(rate, now) });
-    }
-
-    /// Takes a rate that another engine found, unless one is in force.
-    pub fn adopt(&mut self, rate: f64, now: Millis) {
-        self.spacing.get_or_insert_with(|| Spacing::new(rate.max(SLOWEST), now));
     }
 
     pub fn find_from(&mut self, refusal: Refusal, now: Millis) {

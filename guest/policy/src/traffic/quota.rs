@@ -5,7 +5,7 @@
 
 use super::demand::Cost;
 use super::reading::{Reading, Unit};
-use crate::{Allowance, DAY, MINUTE, Millis, SECOND};
+use crate::{DAY, MINUTE, Millis, SECOND};
 
 /// The request that a reading came back with, and what has happened in its lane since.
 #[derive(Clone, Copy)]
@@ -42,16 +42,6 @@ impl Quota {
         let mut quota = Self { unit: reading.unit, shape, expires: now };
         quota.correct(reading, sample, now);
         quota
-    }
-
-    pub fn taught(unit: Unit, allowance: &Allowance, now: Millis) -> Self {
-        let bucket = Refilling::new(
-            allowance.per_second / SECOND,
-            allowance.capacity,
-            allowance.remaining,
-            now,
-        );
-        Self { unit, shape: Shape::Refilling(bucket), expires: now + DAY }
     }
 
     /// When `count` more calls of this cost may have gone.
@@ -124,27 +114,6 @@ impl Quota {
         match &self.shape {
             Shape::Refilling(bucket) if self.unit == Unit::Requests => Some(bucket.rate * SECOND),
             _ => None,
-        }
-    }
-
-    /// The limit's state, if it is short enough for other engines to care.
-    pub fn lesson(&self, now: Millis) -> Option<Allowance> {
-        let Shape::Refilling(bucket) = &self.shape else { return None };
-        let remaining = bucket.level(now);
-        let (meter, per_second) = (self.unit as u8, bucket.rate * SECOND);
-        (remaining < 0.75 * bucket.capacity).then_some(Allowance {
-            meter,
-            per_second,
-            capacity: bucket.capacity,
-            remaining,
-        })
-    }
-
-    /// Notes that another engine draws on this limit until `until`.
-    pub fn share_with(&mut self, teacher: u32, until: Millis, now: Millis) {
-        if let Shape::Refilling(bucket) = &mut self.shape {
-            bucket.peers.retain(|&(peer, expires)| peer != teacher && expires > now);
-            bucket.peers.push((teacher, until));
         }
     }
 

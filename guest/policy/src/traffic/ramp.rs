@@ -4,11 +4,21 @@
 //! the limit. So a burst opens gradually. It widens with time and not with replies,
 //! because a model may take a minute over a success but refuses in milliseconds.
 
-use super::path::Slope;
 use crate::{Millis, SECOND};
 
 /// How long a burst's size vouches for the next one.
 const MEMORY: Millis = 10.0 * SECOND;
+
+#[derive(Clone, Copy)]
+pub struct Slope {
+    pub opening: f64,
+    pub doubling: Millis,
+    pub ends_at_reply: bool,
+}
+
+impl Slope {
+    pub const COLD: Self = Self { opening: 10.0, doubling: 100.0, ends_at_reply: false };
+}
 
 #[derive(Default)]
 pub struct Ramp {

@@ -6,15 +6,14 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use super::ban::{Offences, Strikes};
-use super::budget::Budget;
+use super::demand::Cost;
 use super::health::Health;
 use super::pace::Pace;
-use super::demand::Cost;
-use super::queue::Queue;
 use super::quota::Quota;
 use super::ramp::Ramp;
 use super::window::Window;
 use crate::key::Key;
+use crate::queue::Queue;
 use crate::{CallId, DAY, Millis, Reason};
 
 /// A time before which nothing is sent.
@@ -55,13 +54,10 @@ pub struct Scope {
     /// Until when a limit that binds only once it is met does bind.
     pub window_until: Millis,
     pub health: Health,
-    pub budget: Budget,
     pub strikes: Option<Strikes>,
     pub offences: Offences,
     /// For each of Discord's bucket ids, and each route that shares one, the route that names it.
     pub routes: FxHashMap<Key, Key>,
-    /// When other engines were last told of its limits.
-    pub taught_at: Millis,
     pub keep_until: Millis,
     is_listed: bool,
 }
@@ -91,7 +87,6 @@ impl Scope {
             self.pace.forget_at(),
             self.window.forget_at(),
             self.health.forget_at(),
-            self.budget.forget_at(),
             self.offences.forget_at(),
             self.strikes.as_ref().map_or(0.0, Strikes::forget_at),
         ];
@@ -109,6 +104,10 @@ pub struct Scopes {
 impl Scopes {
     pub fn len(&self) -> usize {
         self.known.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Key, &Scope)> {
+        self.known.iter().map(|(&key, scope)| (key, &**scope))
     }
 
     pub fn get(&self, key: Key) -> Option<&Scope> {
