@@ -24,6 +24,7 @@ mod key;
 mod protocol;
 mod queue;
 mod settings;
+mod traffic;
 mod wire;
 
 pub use protocol::*;
