@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use reprise_policy::{Engine, Settings};
 
 use self::mirror::Mirror;
-use self::wit::{CallId, Guest};
+use self::wit::{CallId, ClientId, Guest};
 
 #[allow(missing_docs, clippy::too_many_arguments)]
 mod bindings {
@@ -30,7 +30,7 @@ fn engine<T>(act: impl FnOnce(&mut Engine) -> T) -> Option<T> {
 }
 
 fn turn(act: impl Fn(&mut Engine) -> reprise_policy::Turn) -> wit::Turn {
-    engine(&act).unwrap_or_else(|| act(&mut Engine::new(&Settings::default(), 0, false))).mirror()
+    engine(&act).unwrap_or_else(|| act(&mut Engine::new(&Settings::default(), 0))).mirror()
 }
 
 impl Guest for Component {
@@ -38,30 +38,60 @@ impl Guest for Component {
         reprise_policy::VARIABLES.map(String::from).into()
     }
 
-    fn defaults() -> Vec<wit::Setting> {
-        reprise_policy::defaults().mirror()
-    }
-
     fn resolve(sources: wit::Sources) -> Result<wit::Settings, wit::Unresolved> {
         reprise_policy::resolve(&sources.mirror()).map(Mirror::mirror).map_err(Mirror::mirror)
     }
 
-    fn start(settings: wit::Settings, seed_high: u64, seed_low: u64, share: bool) {
+    fn describe(settings: wit::Settings) -> wit::Overview {
+        reprise_policy::describe(&settings.mirror()).mirror()
+    }
+
+    fn profile(settings: wit::Settings, name: String) -> Option<String> {
+        reprise_policy::profile(&settings.mirror(), &name)
+    }
+
+    fn start(settings: wit::Settings, seed_high: u64, seed_low: u64) {
         let seed = u128::from(seed_high) << 64 | u128::from(seed_low);
-        ENGINE.set(Some(Engine::new(&settings.mirror(), seed, share)));
+        ENGINE.set(Some(Engine::new(&settings.mirror(), seed)));
     }
 
-    fn enter(call: CallId, now: f64, method: String, url: String, headers: String) {
-        engine(|engine| engine.enter(call, now, &method, &url, &headers));
+    fn add_client(settings: wit::Settings) -> ClientId {
+        engine(|engine| engine.add_client(&settings.mirror())).unwrap_or(0)
     }
 
-    fn arrive(call: CallId, glimpse: String, size: u32, complete: bool) {
-        engine(|engine| engine.arrive(call, &glimpse, size, complete));
+    fn remove_client(client: ClientId) {
+        engine(|engine| engine.remove_client(client));
     }
 
-    fn supply(call: CallId, parts: Vec<wit::Part>) {
-        let parts: Vec<_> = parts.mirror();
-        engine(|engine| engine.supply(call, &parts));
+    fn enter(
+        call: CallId,
+        now: f64,
+        method: String,
+        url: String,
+        headers: String,
+        client: ClientId,
+    ) {
+        engine(|engine| engine.enter(call, now, [method, url, headers], client));
+    }
+
+    fn arrive(call: CallId, text: String, size: u32, complete: bool) {
+        engine(|engine| engine.arrive(call, text, size, complete));
+    }
+
+    fn found(call: CallId, offsets: Vec<u32>) {
+        engine(|engine| engine.found(call, &offsets));
+    }
+
+    fn supply(call: CallId, texts: Vec<String>) {
+        engine(|engine| engine.supply(call, texts));
+    }
+
+    fn stored(call: CallId, swapped: wit::Swapped) {
+        engine(|engine| engine.stored(call, swapped.mirror()));
+    }
+
+    fn fork(call: CallId, second: CallId) {
+        engine(|engine| engine.fork(call, second));
     }
 
     fn resume(call: CallId, sent_at: f64, nonce: Option<String>) {
@@ -98,10 +128,11 @@ impl Guest for Component {
         method: String,
         url: String,
         headers: String,
-        glimpse: String,
+        text: String,
         size: u32,
+        client: ClientId,
     ) -> u32 {
-        engine(|engine| engine.begin(call, now, [&method, &url, &headers], &glimpse, size))
+        engine(|engine| engine.begin(call, now, [method, url, headers], text, size, client))
             .unwrap_or(0)
     }
 
@@ -109,16 +140,32 @@ impl Guest for Component {
         engine(|engine| engine.finish(call, now, status, &headers)).unwrap_or(false)
     }
 
-    fn merge(now: f64, lessons: Vec<wit::Lesson>) -> Vec<CallId> {
-        let lessons: Vec<_> = lessons.mirror();
-        engine(|engine| engine.merge(now, &lessons)).unwrap_or_default()
+    fn relay(call: CallId, now: f64, waited_ms: f64, text: String, flow: wit::Flow) -> i32 {
+        engine(|engine| engine.relay(call, now, waited_ms, &text, flow.mirror())).unwrap_or(0)
     }
 
-    fn close() -> Vec<CallId> {
-        engine(Engine::close).unwrap_or_default()
+    fn share(now: f64, all: bool) -> Vec<wit::Entry> {
+        engine(|engine| engine.share(now, all)).unwrap_or_default().mirror()
+    }
+
+    fn merge(now: f64, entries: Vec<wit::Entry>) -> Vec<CallId> {
+        let entries: Vec<_> = entries.mirror();
+        engine(|engine| engine.merge(now, &entries)).unwrap_or_default()
+    }
+
+    fn close(client: ClientId) -> Vec<CallId> {
+        engine(|engine| engine.close(client)).unwrap_or_default()
     }
 
     fn census(now: f64) -> wit::Population {
         engine(|engine| engine.census(now)).unwrap_or_default().mirror()
+    }
+
+    fn status(now: f64) -> String {
+        engine(|engine| engine.status(now)).unwrap_or_default()
+    }
+
+    fn doubt_in(now: f64, value: String) -> Option<wit::Doubt> {
+        engine(|engine| engine.doubt_in(now, &value)).flatten().mirror()
     }
 }

@@ -22,9 +22,9 @@ impl<A: Mirror<B>, B> Mirror<Vec<B>> for Vec<A> {
     }
 }
 
-impl<A: Mirror<B>, B> Mirror<(String, B)> for (String, A) {
-    fn mirror(self) -> (String, B) {
-        (self.0, self.1.mirror())
+impl<A: Mirror<C>, B: Mirror<D>, C, D> Mirror<(C, D)> for (A, B) {
+    fn mirror(self) -> (C, D) {
+        (self.0.mirror(), self.1.mirror())
     }
 }
 
@@ -66,46 +66,62 @@ macro_rules! variants {
     };
 }
 
-plain!(u8, u16, u32, u64, f64, String);
+plain!(u16, u32, f64, String);
 
 records! {
     Document { text, real_path, real_folder }
-    Sources { variables, config_path, config_text, provider, options, files }
+    Sources {
+        variables, config_path, config_text, provider, account, store, caller_token, options, files
+    }
+    Settings { opaque, store }
     Setting { provider, key, value, source }
-    Settings { provider, overrides }
+    Overview { settings, unused, targets }
     FileRequest { path, max_bytes }
-    Event { kind, provider, route, attempt, reason, status, delay_ms, delay_source, ground, outcome }
+    Event {
+        kind, provider, route, attempt, reason, status, delay_ms, delay_source, ground, outcome,
+        call, tag, target, model, rule, waited_ms
+    }
     Collection { max_bytes, until }
+    Search { text, most }
+    Span { start, end }
     Splice { start, end, text }
-    Attempt { timeout_ms, query, drop_headers, splices, nonce }
+    Attempt { timeout_ms, url, drop_headers, set_headers, splices }
     Inspection { max_bytes, until }
+    KeepAlive { text, every_ms }
+    Swap { key, expected, value, ttl_ms }
     Reply { status, body }
-    Conclusion { outcome, reason, attempts, wait_ms, headers, reply }
-    Allowance { meter, per_second, capacity, remaining }
-    Lesson { scope, teacher, topic, ttl_ms, fact }
-    Turn { step, wake, events, lessons }
-    Part { offset, size, text }
+    Conclusion { outcome, reason, attempts, wait_ms, headers, reply, last_words, swap }
+    Entry { key, value, ttl_ms }
+    Turn { step, wake, events, entries }
     Population { calls, waiting, scopes }
+    Doubt { key, tag, provider, route, sent_at, if_done, if_free }
 }
 
 variants! {
-    Provider { Telegram, Discord, Slack, Openai, Anthropic, Gemini, Http }
     Value { Null, Number(number), Text(text), Other }
     Content { Found(document), Missing, TooLarge, Unreadable(why) }
-    Unresolved { NeedFile(request), Invalid(message) }
+    Unresolved { NeedFile(request), NeedVariable(name), Invalid(message) }
     Outcome { Ok, Rejected, Exhausted, Deferred, Unknown }
     Reason {
-        Succeeded, AlreadyApplied, Dns, Connect, Handshake, Unsent, Certificate, InvalidRequest,
-        Reset, Timeout, InvalidResponse, Throttled, Unavailable, ServerError, NotAccepted, Conflict,
-        StreamError, NotReady, Banned, Refused, Unauthorized, QuotaSpent, TooLarge, Unsupported,
-        PartlyDone, Markup, MarkupLinksDropped, InLine, CoolDown, Pacing, Outage, Memory, Budget,
-        QueueFull, CredentialRested, Deadline, Cancelled, Interrupted, Shutdown, PolicyFailed
+        Succeeded, AlreadyApplied, Superseded, Dns, Connect, Handshake, Unsent, Certificate,
+        InvalidRequest, Reset, Timeout, InvalidResponse, Throttled, Unavailable, ServerError,
+        NotAccepted, Conflict, StreamError, Truncated, Stalled, NotReady, Banned, Refused,
+        Unauthorized, QuotaSpent, TooLarge, Unsupported, Redirected, PartlyDone, Markup,
+        MarkupLinksDropped, ChatBlocked, ChatMigrated, InLine, CoolDown, Pacing, Outage, Memory,
+        QueueFull, CredentialRested, Deadline, Cancelled, Interrupted, Shortage, StoreFailed,
+        Shutdown, PolicyFailed
     }
-    EventKind { Retry, Wait, Fallback, Outcome }
+    EventKind { Retry, Wait, Fallback, Hedge, Outcome }
     DelaySource { Backoff, Body, RetryAfterMs, RetryAfter, Message, LimitReset, EdgeBan }
     Ground { Unprocessed, Repeatable, Deduplicated, OnUnknown }
-    Step { Collect(how), Read(most), Wait(until), Send(attempt), Inspect(how), Done(end) }
-    Fact { Hold(reason), Allowance(allowance), Pace(rate) }
-    Failure { Dns, Connect, Handshake, Unsent, Certificate, InvalidRequest, Reset, Timeout, InvalidResponse }
+    Step {
+        Collect(how), Search(what), Read(spans), Wait(until), Store(swap), Fork, Send(attempt),
+        Inspect(how), KeepAlive(how), Deliver(headers), Done(end)
+    }
+    Failure {
+        Dns, Connect, Handshake, Unsent, Certificate, InvalidRequest, Reset, Timeout,
+        InvalidResponse, Shortage
+    }
     Flow { Open, Ended, Broken, Cut }
+    Swapped { Was(value), Failed(why) }
 }

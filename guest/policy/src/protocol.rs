@@ -34,6 +34,12 @@ macro_rules! named {
                 Self::ALL.iter().copied().find(|case| case.name() == name)
             }
         }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.pad(self.name())
+            }
+        }
     };
 }
 
@@ -290,19 +296,20 @@ pub struct Doubt {
     pub if_free: String,
 }
 
-/// Why an attempt had no response.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    Dns,
-    Connect,
-    Handshake,
-    Unsent,
-    Certificate,
-    InvalidRequest,
-    Reset,
-    Timeout,
-    InvalidResponse,
-    Shortage,
+named! {
+    /// Why an attempt had no response.
+    Failure {
+        Dns = "dns",
+        Connect = "connect",
+        Handshake = "handshake",
+        Unsent = "unsent",
+        Certificate = "certificate",
+        InvalidRequest = "invalid-request",
+        Reset = "reset",
+        Timeout = "timeout",
+        InvalidResponse = "invalid-response",
+        Shortage = "shortage",
+    }
 }
 
 /// Where a response body stands after a chunk.
@@ -329,6 +336,24 @@ pub enum Value {
     Number(f64),
     Text(String),
     Other,
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<i32> for Value {
+    fn from(number: i32) -> Self {
+        Self::Number(number.into())
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
 }
 
 /// A file that could be read.
