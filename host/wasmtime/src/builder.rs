@@ -4,39 +4,37 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use reprise_policy::{Settings, Sources};
 
-use crate::component::Compiled;
-use crate::engine::{Blueprint, Engine, LessonSink};
-use crate::policy::Listener;
-use crate::wit::{Settings, Sources};
-use crate::{Event, Lesson, Policy, Setting, SetupError, Value, settings};
+use crate::engine::{Engine, Sink};
+use crate::policy::{Listener, Member};
+use crate::program::{Program, Resolver};
+use crate::store::{self, Ticker};
+use crate::{Entry, Event, Overview, Policy, Setting, SetupError, Store, Value, settings};
 
 /// Engines outlive their clients, so that a client made for each request still honours holds.
-static SHARED: Mutex<Vec<(Identity, Arc<Engine>)>> = Mutex::new(Vec::new());
+/// There is more than one only in a process that runs several builds of the policy.
+static SHARED: Mutex<Vec<(Build, Arc<Engine>)>> = Mutex::new(Vec::new());
 
-/// What must be equal for two clients to share an engine.
-#[derive(PartialEq)]
-struct Identity {
-    settings: Settings,
+/// Which build of the policy to run, and how.
+#[derive(Clone, Default, PartialEq)]
+struct Build {
     component: Option<PathBuf>,
     memory_limit: Option<usize>,
-    redis: Option<String>,
 }
 
 /// Options for a [`Policy`]. They win over config files and the environment.
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    config_path: Option<String>,
-    config_text: Option<String>,
-    provider: Option<String>,
-    options: Vec<(String, Value)>,
+    sources: Sources,
     variables: Option<Vec<(String, String)>>,
-    component: Option<PathBuf>,
-    memory_limit: Option<usize>,
+    store: Option<Arc<dyn Store>>,
+    build: Build,
+    #[cfg(feature = "redis")]
     redis: Option<String>,
     listener: Listener,
-    on_lessons: Option<LessonSink>,
+    on_entries: Option<Box<Sink>>,
     seed: Option<u128>,
     is_isolated: bool,
 }
@@ -44,25 +42,52 @@ pub struct Builder {
 impl Builder {
     /// Applies one provider's rules to every call, in place of recognising each call's.
     pub fn provider(mut self, name: &str) -> Self {
-        self.provider = Some(name.into());
+        self.sources.provider = Some(name.into());
+        self
+    }
+
+    /// Says which of a channel's accounts this client is, so that its `retry` block applies.
+    pub fn account(mut self, name: &str) -> Self {
+        self.sources.account = Some(name.into());
+        self
+    }
+
+    /// Keeps keys and holds in this SQLite file, in place of the one that `REPRISE_STORE` names.
+    pub fn store(mut self, path: impl AsRef<Path>) -> Self {
+        self.sources.store = Some(path.as_ref().to_string_lossy().into_owned());
+        self.store = None;
+        self
+    }
+
+    /// Keeps keys and holds in a store of your own.
+    pub fn store_with(mut self, store: Arc<dyn Store>) -> Self {
+        self.sources.store = Some("custom".into());
+        self.store = Some(store);
+        self
+    }
+
+    /// For a host that serves other programs: configured keys are spent only for a caller that
+    /// presents one of them, or this token. An empty token lets no other caller in.
+    pub fn caller_token(mut self, token: &str) -> Self {
+        self.sources.caller_token = Some(token.into());
         self
     }
 
     /// Reads this JSON5 file, in place of the one that `REPRISE_CONFIG` names.
     pub fn config(mut self, path: impl AsRef<Path>) -> Self {
-        self.config_path = Some(path.as_ref().to_string_lossy().into_owned());
+        self.sources.config_path = Some(path.as_ref().to_string_lossy().into_owned());
         self
     }
 
     /// As [`config`](Self::config), given the text. With both, the text is laid over the file.
     pub fn config_text(mut self, json5: impl Into<String>) -> Self {
-        self.config_text = Some(json5.into());
+        self.sources.config_text = Some(json5.into());
         self
     }
 
     /// Sets a key of the `retry` block for every provider: `.retry("attempts", 5)`.
     pub fn retry(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.options.push((key.into(), value.into()));
+        self.sources.options.push((key.into(), value.into()));
         self
     }
 
@@ -73,14 +98,16 @@ impl Builder {
     }
 
     /// Runs another build of the component.
+    #[cfg(feature = "component")]
     pub fn component(mut self, path: impl Into<PathBuf>) -> Self {
-        self.component = Some(path.into());
+        self.build.component = Some(path.into());
         self
     }
 
     /// Caps the component's memory. Past the cap it traps: its calls fail, and it is rebuilt.
+    #[cfg(feature = "component")]
     pub fn memory_limit(mut self, bytes: usize) -> Self {
-        self.memory_limit = Some(bytes);
+        self.build.memory_limit = Some(bytes);
         self
     }
 
@@ -104,8 +131,8 @@ impl Builder {
     }
 
     /// Calls `sink` with what the engine learns, for [`Policy::merge`] elsewhere. Implies [`isolated`](Self::isolated).
-    pub fn on_lessons(mut self, sink: impl Fn(Vec<Lesson>) + Send + Sync + 'static) -> Self {
-        self.on_lessons = Some(Box::new(sink));
+    pub fn on_entries(mut self, sink: impl Fn(Vec<Entry>) + Send + Sync + 'static) -> Self {
+        self.on_entries = Some(Box::new(move |entries| sink(entries.to_vec())));
         self.isolated()
     }
 
@@ -124,77 +151,87 @@ impl Builder {
 
     /// Every key of every provider, as it would be in force, and where it came from.
     pub fn settings(&self) -> Result<Vec<Setting>, SetupError> {
-        let compiled = Compiled::load(self.component.as_deref())?;
-        let Settings { provider, overrides } = self.resolve(&compiled)?;
-        let mut instance = compiled.instantiate(usize::MAX)?;
-        let (policy, store) = instance.exports();
-        let in_force = |default: Setting| {
-            let is_same_key = |setting: &&Setting| {
-                (setting.provider, &setting.key) == (default.provider, &default.key)
-            };
-            overrides.iter().find(is_same_key).cloned().unwrap_or(default)
-        };
-        let defaults = policy.call_defaults(store)?.into_iter();
-        Ok(defaults
-            .filter(|setting| provider.is_none_or(|only| only == setting.provider))
-            .map(in_force)
-            .collect())
+        Ok(self.describe()?.settings)
     }
 
-    /// Reads the settings, and joins or starts the engine that has them.
+    /// The [`settings`](Self::settings), the `retry` blocks that are not in force, and the failover targets.
+    pub fn describe(&self) -> Result<Overview, SetupError> {
+        let mut resolver = self.build.load()?.resolver()?;
+        let settings = self.resolve(&mut *resolver)?;
+        Ok(resolver.describe(settings)?)
+    }
+
+    /// The text of the profile called `name`, built in or from the config, as JSON5.
+    pub fn profile(&self, name: &str) -> Result<Option<String>, SetupError> {
+        let mut resolver = self.build.load()?.resolver()?;
+        let settings = self.resolve(&mut *resolver)?;
+        Ok(resolver.profile(settings, name)?)
+    }
+
+    /// Reads the settings, opens the store, and joins the process's engine.
     pub fn build(self) -> Result<Policy, SetupError> {
-        let compiled = Compiled::load(self.component.as_deref())?;
-        let mut settings = self.resolve(&compiled)?;
-        settings.overrides.iter_mut().for_each(|setting| setting.source.clear());
-        let identity = Identity {
-            settings: settings.clone(),
-            component: self.component,
-            memory_limit: self.memory_limit,
-            redis: self.redis,
+        let program = self.build.load()?;
+        let settings = self.resolve(&mut *program.resolver()?)?;
+        let store = match self.store {
+            Some(store) => Some(store),
+            None => settings.store.as_deref().map(store::open).transpose()?,
         };
-
-        let mut shared = SHARED.lock();
-        if let Some((_, engine)) =
-            shared.iter().find(|(other, _)| !self.is_isolated && *other == identity)
-        {
-            return Ok(Policy::from_parts(engine.clone(), self.listener));
-        }
-        let blueprint =
-            Blueprint { compiled, settings, memory_limit: self.memory_limit.unwrap_or(usize::MAX) };
-        let engine = match &identity.redis {
-            #[cfg(feature = "redis")]
-            Some(url) => {
-                crate::redis::start(url, |sink| Engine::new(blueprint, self.seed, Some(sink)))?
-            }
-            _ => Arc::new(Engine::new(blueprint, self.seed, self.on_lessons)?),
+        let engine = if self.is_isolated {
+            Arc::new(Engine::new(program, self.seed)?)
+        } else {
+            shared_engine(self.build, program)?
         };
-        if !self.is_isolated {
-            shared.push((identity, engine.clone()));
-        }
-        Ok(Policy::from_parts(engine, self.listener))
+        let ticker = store.map(|store| Ticker::attach(&engine, store)).transpose()?;
+        let sinks = self.on_entries.map(|sink| engine.subscribe(sink)).into_iter();
+        #[cfg(feature = "redis")]
+        let sinks = sinks.chain(match self.redis {
+            Some(url) if self.is_isolated => Some(crate::redis::attach(&url, &engine)?),
+            Some(url) => Some(shared_redis(url, &engine)?),
+            None => None,
+        });
+        let member = Member::new(engine, settings, ticker, sinks.collect());
+        Ok(Policy { member, listener: self.listener })
     }
 
-    /// In an instance of its own, whose memory goes when it does.
-    fn resolve(&self, compiled: &Compiled) -> Result<Settings, SetupError> {
-        let mut instance = compiled.instantiate(usize::MAX)?;
-        let (policy, store) = instance.exports();
-        let value_of = |name: &String| match &self.variables {
+    fn resolve(&self, resolver: &mut dyn Resolver) -> Result<Settings, SetupError> {
+        settings::resolve(resolver, self.sources.clone(), |name| match &self.variables {
             Some(variables) => {
                 variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone())
             }
             None => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
-        };
-        let names = policy.call_variables(store)?.into_iter();
-        let sources = Sources {
-            variables: names
-                .filter_map(|name| value_of(&name).map(|value| (name, value)))
-                .collect(),
-            config_path: self.config_path.clone(),
-            config_text: self.config_text.clone(),
-            provider: self.provider.clone(),
-            options: self.options.clone(),
-            files: Vec::new(),
-        };
-        settings::resolve(&mut instance, sources)
+        })
     }
+}
+
+impl Build {
+    fn load(&self) -> Result<Arc<dyn Program>, SetupError> {
+        let path = self.component.as_deref();
+        Ok(Arc::new(crate::component::Sandboxed::load(path, self.memory_limit)?))
+    }
+}
+
+fn shared_engine(build: Build, program: Arc<dyn Program>) -> Result<Arc<Engine>, SetupError> {
+    let mut shared = SHARED.lock();
+    if let Some((_, engine)) = shared.iter().find(|(other, _)| *other == build) {
+        return Ok(engine.clone());
+    }
+    let engine = Arc::new(Engine::new(program, None)?);
+    shared.push((build, engine.clone()));
+    Ok(engine)
+}
+
+/// A shared engine stays in touch with each server for good, over one link.
+#[cfg(feature = "redis")]
+fn shared_redis(url: String, engine: &Arc<Engine>) -> Result<Arc<Sink>, SetupError> {
+    type Link = (String, Arc<Engine>, Arc<Sink>);
+    static LINKS: Mutex<Vec<Link>> = Mutex::new(Vec::new());
+    let mut links = LINKS.lock();
+    if let Some((.., sink)) =
+        links.iter().find(|link| link.0 == url && Arc::ptr_eq(&link.1, engine))
+    {
+        return Ok(sink.clone());
+    }
+    let sink = crate::redis::attach(&url, engine)?;
+    links.push((url, engine.clone(), sink.clone()));
+    Ok(sink)
 }

@@ -1,339 +1,155 @@
-//! One call: doing what the policy says, until it says that the call is over.
+//! What one call needs of the engine, tokio and the store.
 
-use std::fmt;
-use std::io;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
-use http::{HeaderMap, Request, Response};
-use reprise_bodies::{Incoming, Outgoing, Rest, header_lines, header_map, worded};
-use tokio::time::{Instant, timeout_at};
+use http::{Request, Response};
+use parking_lot::Mutex;
+use reprise_driver::{Exports, Host, Transport, Trapped, Woken};
+use reprise_policy::{CallId, ClientId, Millis, Step, Swap, Swapped, Turn};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
-use crate::engine::{Handle, Trapped};
-use crate::wit::{Attempt, Flow, Part, Step};
-use crate::{
-    Body, BoxError, Conclusion, Error, Failure, Outcome, Policy, Reason, TransportError, failure,
-};
+use crate::engine::{Engine, Generation};
+use crate::policy::{Busy, Listener};
+use crate::trace::{self, CallSpan, Traced};
+use crate::{Body, CallStore, Error, Policy, Store};
 
-/// A request extension: the caller's own timeouts, which apply to each attempt.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Timeouts {
-    /// Until there is a connection. Only [`Client`](crate::Client) can enforce it.
-    pub connect: Option<Duration>,
-    /// Until the response head.
-    pub response: Option<Duration>,
-}
-
-/// A request extension: an earlier process may have sent this request, and never learnt the result.
-#[derive(Clone, Debug)]
-pub struct Resume {
-    /// When it first did, in milliseconds since the Unix epoch.
-    pub sent_at: f64,
-    /// The nonce that its [`Journal`] was given.
-    pub nonce: Option<String>,
-}
-
-/// A request extension: called before each attempt, with the request's nonce if the
-/// policy gave it one. If it fails, nothing is sent and the call is cancelled.
-#[derive(Clone)]
-pub struct Journal(Arc<JournalFn>);
-type JournalFn = dyn Fn(Option<&str>) -> io::Result<()> + Send + Sync;
-
-impl Journal {
-    /// Wraps the function that records an attempt.
-    pub fn new(record: impl Fn(Option<&str>) -> io::Result<()> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(record))
-    }
-}
-
-impl fmt::Debug for Journal {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Journal")
-    }
-}
-
-/// What makes single attempts.
-pub(crate) trait Transport {
-    /// Sends a request, whose response head is wanted by `deadline`.
-    fn send(
-        &mut self,
+impl Policy {
+    /// Gives a request its place in line. The future makes its attempts through `transport`.
+    pub(crate) fn call<T: Transport>(
+        &self,
         request: Request<Body>,
-        deadline: Instant,
-    ) -> impl Future<Output = Result<Response<Body>, BoxError>> + Send;
-
-    /// Whether the last attempt followed a redirect.
-    fn was_redirected(&self) -> bool {
-        false
-    }
-}
-
-/// A call that has its place in the engine. Dropping it cancels it.
-pub(crate) struct Call {
-    policy: Policy,
-    outgoing: Outgoing,
-    /// None once the engine has forgotten the call.
-    handle: Option<Handle>,
-    /// The timeout of a first attempt that has been cleared already, or why there is no handle.
-    opening: Option<Result<u32, Trapped>>,
-    attempts: u32,
-    is_resumed: bool,
-}
-
-/// Why the loop stopped before the policy ended the call.
-enum Interruption {
-    Trapped(Trapped),
-    /// The caller's body or journal failed.
-    Caller(BoxError),
-}
-
-impl From<Trapped> for Interruption {
-    fn from(trapped: Trapped) -> Self {
-        Self::Trapped(trapped)
-    }
-}
-
-impl Call {
-    pub fn open(policy: Policy, request: Request<Body>) -> Self {
-        let outgoing = Outgoing::new(request);
-        let Outgoing { head, held, is_complete, .. } = &outgoing;
-        let (method, url, headers) =
-            (head.method.as_str(), outgoing.url(), header_lines(&head.headers));
-        let (glimpse, size) = (held.glimpse(), held.size());
-        let resume = head.extensions.get::<Resume>();
-        let opened = policy.engine.open(|guest, store, id, now| {
-            if *is_complete && resume.is_none() {
-                return guest.call_begin(store, id, now, method, &url, &headers, &glimpse, size);
-            }
-            guest.call_enter(&mut *store, id, now, method, &url, &headers)?;
-            if let Some(Resume { sent_at, nonce }) = resume {
-                guest.call_resume(&mut *store, id, *sent_at, nonce.as_deref())?;
-            }
-            if size > 0 || *is_complete {
-                guest.call_arrive(store, id, &glimpse, size, *is_complete)?;
-            }
-            Ok(0)
-        });
-        let (handle, is_resumed) =
-            (opened.as_ref().ok().map(|&(handle, _)| handle), resume.is_some());
-        Self {
-            policy,
-            outgoing,
-            handle,
-            opening: Some(opened.map(|(_, timeout)| timeout)),
-            attempts: 0,
-            is_resumed,
-        }
-    }
-
-    pub async fn run(mut self, mut transport: impl Transport) -> Result<Response<Body>, Error> {
-        let (end, cause) = match self.drive(&mut transport).await {
-            Ok(result) => return result,
-            Err(Interruption::Caller(cause)) => (self.cancel(), cause),
-            Err(Interruption::Trapped(trapped)) => (None, trapped.into()),
+        transport: T,
+    ) -> impl Future<Output = Result<Response<Body>, Error>> + Send + use<T> {
+        let span = CallSpan::new(&request);
+        let transport = Traced::new(transport, span.clone());
+        let host = CallHost {
+            listener: self.listener.clone(),
+            store: request.extensions().get().map(|CallStore(store)| store.clone()),
+            span,
+            generation: 0,
+            ids: OnceLock::new(),
+            first_id: 0,
+            last_swap: Mutex::new(None),
+            busy: Busy::new(self.member.clone()),
         };
-        let end = end.unwrap_or_else(|| {
-            let outcome = if self.attempts > 0 || self.is_resumed {
-                Outcome::Unknown
-            } else {
-                Outcome::Exhausted
-            };
-            let (reason, attempts) = (Reason::PolicyFailed, self.attempts);
-            let headers = [
-                ("outcome", outcome.to_string()),
-                ("reason", reason.to_string()),
-                ("attempts", attempts.to_string()),
-            ];
-            let headers = headers.map(|(name, value)| (format!("reprise-{name}"), value)).into();
-            tracing::error!(target: "reprise", %outcome, %reason, "{cause}");
-            Conclusion { outcome, reason, attempts, wait_ms: None, headers, reply: None }
-        });
-        Err(Error { end: Box::new(end), cause })
+        reprise_driver::Call::open(host, request).run(transport)
     }
+}
 
-    async fn drive(
+struct CallHost {
+    listener: Listener,
+    /// The call's own, if it has one.
+    store: Option<Arc<dyn Store>>,
+    span: Option<Arc<CallSpan>>,
+    generation: Generation,
+    first_id: CallId,
+    /// Both ids of a hedged call.
+    ids: OnceLock<[CallId; 2]>,
+    last_swap: Mutex<Option<JoinHandle<()>>>,
+    busy: Busy,
+}
+
+impl CallHost {
+    fn engine(&self) -> &Engine {
+        &self.busy.0.engine
+    }
+}
+
+impl Host for CallHost {
+    fn open<T>(
         &mut self,
-        transport: &mut impl Transport,
-    ) -> Result<Result<Response<Body>, Error>, Interruption> {
-        let timeout_ms = self.opening.take().transpose()?.unwrap_or(0);
-        let Some(handle) = self.handle else {
-            unreachable!("a call with no handle has an error for its opening")
-        };
-        let mut cleared = (timeout_ms > 0).then(|| {
-            Step::Send(Attempt {
-                timeout_ms,
-                query: None,
-                drop_headers: Vec::new(),
-                splices: Vec::new(),
-                nonce: None,
-            })
-        });
-        let mut last: Result<Incoming, BoxError> = Err(Box::from(""));
-        loop {
-            let engine = &self.policy.engine;
-            let (step, woken) = match cleared.take() {
-                Some(step) => (step, None),
-                None => {
-                    let (turn, woken) = engine
-                        .turn(handle, |guest, store, id, now| guest.call_next(store, id, now))?;
-                    turn.events.iter().for_each(|event| self.policy.emit(event));
-                    (turn.step, woken)
+        enter: impl FnOnce(&mut dyn Exports, CallId, ClientId, Millis) -> Result<T, Trapped>,
+    ) -> Result<(CallId, T), Trapped> {
+        let entered;
+        (self.generation, self.first_id, entered) = self.engine().open(self.busy.0.key, enter)?;
+        Ok((self.first_id, entered))
+    }
+
+    fn second_id(&self) -> CallId {
+        self.ids.get_or_init(|| [self.first_id, self.engine().new_id()])[1]
+    }
+
+    fn report<T>(
+        &self,
+        act: impl FnOnce(&mut dyn Exports, Millis) -> Result<T, Trapped>,
+    ) -> Result<T, Trapped> {
+        self.engine().report(self.generation, act)
+    }
+
+    fn turn(
+        &self,
+        id: CallId,
+        ask: impl FnOnce(&mut dyn Exports, Millis) -> Result<Turn, Trapped>,
+    ) -> Result<(Step, Option<Woken>), Trapped> {
+        let (turn, woken) = self.engine().turn(self.generation, id, ask)?;
+        if let Some(span) = &self.span {
+            span.follow(&turn, id == self.first_id);
+        }
+        for event in &turn.events {
+            trace::log(event, self.span.as_deref());
+            if let Some(hook) = &self.listener.hook {
+                hook(event);
+            }
+        }
+        Ok((turn.step, woken))
+    }
+
+    fn is_listening(&self) -> bool {
+        let Listener { hook, skips_first_try_successes } = &self.listener;
+        (!skips_first_try_successes && (hook.is_some() || self.span.is_some()))
+            || trace::logs_successes()
+    }
+
+    fn log_error(&self, message: &str) {
+        tracing::error!(target: "reprise", "{message}");
+    }
+
+    fn now(&self) -> Millis {
+        self.engine().now()
+    }
+
+    fn sleep_until(&self, time: Millis) -> impl Future<Output = ()> + Send {
+        tokio::time::sleep_until(self.engine().instant(time))
+    }
+
+    fn swap(&self, swap: Swap) -> impl Future<Output = Swapped> + Send {
+        let member = &self.busy.0;
+        let store = self.store.clone().or_else(|| Some(member.store.as_ref()?.store.clone()));
+        let (answer, answered) = oneshot::channel();
+        if let (Some(store), Ok(runtime)) = (store, Handle::try_current()) {
+            let busy = Busy::new(member.clone());
+            let mut last_swap = self.last_swap.lock();
+            let earlier = last_swap.take();
+            *last_swap = Some(runtime.spawn(async move {
+                if let Some(earlier) = earlier {
+                    let _ = earlier.await;
                 }
-            };
-            match step {
-                Step::Collect(how) => {
-                    let collected =
-                        timeout_at(engine.instant(how.until), self.outgoing.collect(how.max_bytes))
-                            .await;
-                    collected.unwrap_or(Ok(())).map_err(Interruption::Caller)?;
-                    let Outgoing { held, is_complete, .. } = &self.outgoing;
-                    let glimpse = held.glimpse();
-                    engine.report(handle, |guest, store, id, _| {
-                        guest.call_arrive(store, id, &glimpse, held.size(), *is_complete)
-                    })?;
+                if let Err(Err(error)) = answer.send(store.swap(swap).await) {
+                    tracing::error!(target: "reprise", %error, "a dropped call could not be stored");
                 }
-                Step::Read(max_bytes) => {
-                    let parts = self.outgoing.held.parts(max_bytes).into_iter();
-                    let parts: Vec<_> = parts
-                        .map(|part| Part { offset: part.offset, size: part.size, text: part.text })
-                        .collect();
-                    engine.report(handle, |guest, store, id, _| {
-                        guest.call_supply(store, id, &parts)
-                    })?;
-                }
-                Step::Wait(until) => match (woken, until) {
-                    (Some(woken), Some(until)) => {
-                        drop(timeout_at(engine.instant(until), woken).await)
-                    }
-                    (Some(woken), None) => drop(woken.await),
-                    (None, _) => {}
-                },
-                Step::Send(attempt) => {
-                    drop(last);
-                    last = match self.attempt(handle, attempt, transport).await? {
-                        Ok(response) if self.handle.is_none() => return Ok(Ok(response)),
-                        result => result.map(Incoming::new),
-                    };
-                }
-                Step::Inspect(how) => {
-                    if let Ok(incoming) = &mut last {
-                        let read =
-                            timeout_at(engine.instant(how.until), incoming.inspect(how.max_bytes))
-                                .await;
-                        let (text, rest) = read.unwrap_or((String::new(), Rest::Cut));
-                        let flow = match rest {
-                            Rest::Open => Flow::Open,
-                            Rest::Ended => Flow::Ended,
-                            Rest::Broken => Flow::Broken,
-                            Rest::Cut => Flow::Cut,
-                        };
-                        engine.report(handle, |guest, store, id, _| {
-                            guest.call_inspect(store, id, &text, flow)
-                        })?;
-                    }
-                }
-                Step::Done(end) => {
-                    self.handle = None;
-                    return Ok(answer(end, last.map(Incoming::into_response)));
-                }
+                drop(busy);
+            }));
+        }
+        async {
+            match answered.await {
+                Ok(Ok(value)) => Swapped::Was(value),
+                Ok(Err(error)) => Swapped::Failed(error.to_string()),
+                Err(_) => Swapped::Failed("the store gave no answer".into()),
             }
         }
     }
 
-    /// Makes one attempt, and reports on it. A first-try success ends the call.
-    async fn attempt(
-        &mut self,
-        handle: Handle,
-        attempt: Attempt,
-        transport: &mut impl Transport,
-    ) -> Result<Result<Response<Body>, BoxError>, Interruption> {
-        let extensions = &self.outgoing.head.extensions;
-        if let Some(Err(error)) =
-            extensions.get().map(|Journal(record)| record(attempt.nonce.as_deref()))
-        {
-            self.policy.engine.report(handle, |guest, store, id, _| {
-                guest.call_fail(store, id, Failure::Unsent)
-            })?;
-            return Err(Interruption::Caller(error.into()));
-        }
-        let own = extensions
-            .get::<Timeouts>()
-            .and_then(|timeouts| timeouts.response)
-            .unwrap_or(Duration::MAX);
-        let deadline = Instant::now() + own.min(Duration::from_millis(attempt.timeout_ms.into()));
-        self.attempts += 1;
-        let splices =
-            attempt.splices.into_iter().map(|splice| (splice.start..splice.end, splice.text));
-        let result = match self.outgoing.edit(attempt.query, &attempt.drop_headers, splices) {
-            Ok(()) => timeout_at(deadline, transport.send(self.outgoing.request(), deadline))
-                .await
-                .unwrap_or_else(|_| {
-                    Err(TransportError::new(Failure::Timeout, "no response in time").into())
-                }),
-            Err(error) => Err(TransportError::new(Failure::InvalidRequest, error).into()),
-        };
-
-        let engine = &self.policy.engine;
-        if transport.was_redirected() {
-            engine.report(handle, |guest, store, id, _| guest.call_redirected(store, id))?;
-        }
-        match &result {
-            Ok(response) => {
-                let (status, headers) =
-                    (response.status().as_u16(), header_lines(response.headers()));
-                if self.policy.is_listening() {
-                    engine.report(handle, |guest, store, id, now| {
-                        guest.call_observe(store, id, now, status, &headers)
-                    })?;
-                } else if engine.report(handle, |guest, store, id, now| {
-                    guest.call_finish(store, id, now, status, &headers)
-                })? {
-                    self.handle = None;
-                }
-            }
-            Err(error) => engine.report(handle, |guest, store, id, _| {
-                guest.call_fail(store, id, failure::name(&**error))
-            })?,
-        }
-        Ok(result)
-    }
-
-    fn cancel(&mut self) -> Option<Conclusion> {
-        let cancelled = self
-            .policy
-            .engine
-            .turn(self.handle.take()?, |guest, store, id, now| guest.call_cancel(store, id, now));
-        let (turn, _) = cancelled.ok()?;
-        turn.events.iter().for_each(|event| self.policy.emit(event));
-        if let Step::Done(end) = turn.step { Some(end) } else { None }
+    fn spawn(task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(task);
     }
 }
 
-impl Drop for Call {
+impl Drop for CallHost {
     fn drop(&mut self) {
-        self.cancel();
-    }
-}
-
-/// What the caller gets. A response that carries outcome headers has the [`Conclusion`] as an extension too.
-fn answer(
-    mut end: Conclusion,
-    last: Result<Response<Body>, BoxError>,
-) -> Result<Response<Body>, Error> {
-    let mut response = match (end.reply.take(), last) {
-        (Some(reply), _) => worded(reply.status, reply.body),
-        (None, Ok(response)) => response,
-        (None, Err(cause)) => return Err(Error { end: Box::new(end), cause }),
-    };
-    if !end.headers.is_empty() {
-        response.headers_mut().extend(end.header_map());
-        response.extensions_mut().insert(end);
-    }
-    Ok(response)
-}
-
-impl Conclusion {
-    /// The headers that report this conclusion.
-    pub fn header_map(&self) -> HeaderMap {
-        header_map(&self.headers)
+        if let Some(ids) = self.ids.get() {
+            self.engine().forget(ids);
+        }
     }
 }

@@ -5,28 +5,21 @@
 use std::error::Error;
 use std::io;
 
-use crate::{BoxError, Failure};
+use reprise_driver::causes;
 
-/// An error that names its own kind. A custom transport returns it to say "never left".
-#[derive(Debug, thiserror::Error)]
-#[error("{failure} failure")]
-pub struct TransportError {
-    failure: Failure,
-    source: BoxError,
-}
-
-impl TransportError {
-    /// Labels `source` as this kind of failure.
-    pub fn new(failure: Failure, source: impl Into<BoxError>) -> Self {
-        Self { failure, source: source.into() }
-    }
-}
+use crate::{BoxError, Failure, TransportError};
 
 type Cause<'a> = &'a (dyn Error + 'static);
 
+/// The error with its name, as a transport gives it.
+pub fn named(error: impl Into<BoxError>) -> (Failure, BoxError) {
+    let error = error.into();
+    (name(&*error), error)
+}
+
 pub fn name(error: Cause) -> Failure {
     if let Some(named) = find::<TransportError>(error) {
-        return named.failure;
+        return named.failure();
     }
     if find::<hyper_util::client::legacy::Error>(error).is_some_and(|error| error.is_connect()) {
         return name_connect(error);
@@ -53,7 +46,14 @@ pub fn name(error: Cause) -> Failure {
     Failure::Reset
 }
 
-fn name_connect(error: Cause) -> Failure {
+/// Names a failure to get a connection.
+pub fn name_connect(error: Cause) -> Failure {
+    if let Some(named) = find::<TransportError>(error) {
+        return named.failure();
+    }
+    if causes(error).filter_map(|cause| cause.downcast_ref()).any(is_shortage) {
+        return Failure::Shortage;
+    }
     // hyper-util's error types for these are private.
     let says = |text: &str| causes(error).any(|cause| cause.to_string().contains(text));
     match find::<rustls::Error>(error) {
@@ -62,6 +62,8 @@ fn name_connect(error: Cause) -> Failure {
         }
         Some(_) => Failure::Handshake,
         None if says("certificate verify failed") => Failure::Certificate,
+        // A resolver that cannot open its files or its socket says that there is no such name.
+        None if says("dns error") && is_short_of_descriptors() => Failure::Shortage,
         None if says("dns error") => Failure::Dns,
         None if says("invalid URL") || says("scheme") => Failure::InvalidRequest,
         None if says("tcp connect error") || says("tunnel error") => Failure::Connect,
@@ -73,10 +75,12 @@ fn find<T: Error + 'static>(error: Cause<'_>) -> Option<&T> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }
 
-/// An `io::Error`'s `source` skips the error that it wraps.
-fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
-    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
-        Some(error) => error.get_ref().map(|inner| inner as Cause),
-        None => error.source(),
-    })
+/// Whether this machine has run out of file descriptors, buffers or ports.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS))
+        || matches!(error.kind(), io::ErrorKind::OutOfMemory | io::ErrorKind::AddrNotAvailable)
+}
+
+fn is_short_of_descriptors() -> bool {
+    io::pipe().is_err_and(|error| is_shortage(&error))
 }

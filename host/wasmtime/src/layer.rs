@@ -6,12 +6,14 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use http_body::Body as HttpBody;
-use tokio::time::Instant;
+use reprise_driver::{Sent, Transport};
+use reprise_policy::Millis;
+use tokio::sync::mpsc;
 use tower::{Layer, Service, ServiceExt};
 
-use crate::call::{Call, Transport};
 use crate::client::Deadline;
-use crate::{Body, BoxError, Error, Policy};
+use crate::keep_alive::{self, Early};
+use crate::{Body, BoxError, Error, KeepAlive, Policy, Timeouts, failure};
 
 impl<S> Layer<S> for Policy {
     type Service = Retry<S>;
@@ -53,28 +55,51 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        Box::pin(
-            Call::open(self.policy.clone(), request.map(Body::new)).run(Inner(self.inner.clone())),
-        )
+        let timeout = request.extensions().get().and_then(|own: &Timeouts| own.response);
+        let timeout = timeout.map_or(Millis::INFINITY, |timeout| timeout.as_secs_f64() * 1e3);
+        let channel = request.extensions().get::<KeepAlive>().map(|_| mpsc::unbounded_channel());
+        let (early, receiver) = channel.unzip();
+        let inner = Inner { service: self.inner.clone(), timeout, early };
+        let call = Box::pin(self.policy.call(request.map(Body::new), inner));
+        match receiver {
+            Some(receiver) => Box::pin(keep_alive::answer(call, receiver)),
+            None => call,
+        }
     }
 }
 
-struct Inner<S>(S);
+#[derive(Clone)]
+struct Inner<S> {
+    service: S,
+    timeout: Millis,
+    early: Option<mpsc::UnboundedSender<Early>>,
+}
 
 impl<S, Out> Transport for Inner<S>
 where
-    S: Service<Request<Body>, Response = Response<Out>, Error: Into<BoxError>, Future: Send> + Send,
+    S: Service<Request<Body>, Response = Response<Out>, Error: Into<BoxError>, Future: Send>
+        + Clone
+        + Send,
     Out: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
-    async fn send(
-        &mut self,
-        mut request: Request<Body>,
-        deadline: Instant,
-    ) -> Result<Response<Body>, BoxError> {
-        if let Some(deadline) = Deadline::if_near(deadline) {
+    async fn ready(&mut self) -> Result<(), BoxError> {
+        self.service.ready().await.map(drop).map_err(Into::into)
+    }
+
+    fn timeout(&self) -> Millis {
+        self.timeout
+    }
+
+    async fn send(&mut self, mut request: Request<Body>, timeout: Millis) -> Sent {
+        if let Some(deadline) = Deadline::if_near(timeout) {
             request.extensions_mut().insert(deadline);
         }
-        let service = self.0.ready().await.map_err(Into::into)?;
-        Ok(service.call(request).await.map_err(Into::into)?.map(Body::new))
+        Ok(self.service.call(request).await.map_err(failure::named)?.map(Body::new))
+    }
+
+    fn keep_alive(&mut self, response: &Response<Body>, how: reprise_policy::KeepAlive) {
+        if let Some(early) = &self.early {
+            let _ = early.send((keep_alive::head_of(response), how));
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! Retries for calls to Telegram, Discord, model providers and any HTTP API, which
 //! never post twice, never come back early, and keep messages in order.
 //!
-//! The decisions are made by a WebAssembly component that this crate embeds. A
-//! [`Policy`] is a handle to it, and goes under a client in one of three ways:
+//! The decisions are made by a WebAssembly component that this crate embeds or, without the
+//! feature `component`, by the same code linked directly. A [`Policy`] is a handle to it, and
+//! goes under a client in one of three ways:
 //!
 //! - as a tower [`Layer`](tower::Layer), around the pooled [`Client`] or any other service;
 //! - as a reqwest middleware, through [`Policy::reqwest`];
@@ -26,35 +27,42 @@
 mod builder;
 mod call;
 mod client;
+#[cfg(feature = "component")]
 mod component;
-mod connect;
 mod engine;
 mod error;
 mod failure;
+mod keep_alive;
 mod layer;
 mod policy;
+mod program;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "reqwest")]
 mod reqwest;
 mod settings;
+mod store;
+mod trace;
 #[cfg(feature = "wasi")]
 mod wasi;
 
+/// For implementing [`Store`].
+pub use async_trait::async_trait;
 pub use builder::Builder;
-pub use call::{Journal, Resume, Timeouts};
-pub use client::Client;
+pub use client::{Client, Timeouts};
+#[cfg(feature = "component")]
 pub use component::{Instance, wasmtime_config, wit};
-pub use error::{Error, SetupError};
-pub use failure::TransportError;
+pub use error::SetupError;
+pub use keep_alive::KeepAlive;
 pub use layer::Retry;
 pub use policy::Policy;
-pub use reprise_bodies::{Body, BoxError};
+pub use reprise_driver::{Body, BoxError, Error, Resume, TransportError, header_map};
+pub use reprise_policy::{
+    Conclusion, DelaySource, Doubt, Entry, Event, EventKind, Failure, Ground, Outcome, Overview,
+    Population, Reason, Setting, Swap, Value,
+};
 #[cfg(feature = "reqwest")]
 pub use reqwest::ReqwestMiddleware;
+pub use store::{CallStore, Store};
 #[cfg(feature = "wasi")]
 pub use wasi::WasiHooks;
-pub use wit::{
-    Conclusion, Event, EventKind, Failure, Lesson, Outcome, Population, Provider, Reason, Setting,
-    Value,
-};

@@ -1,12 +1,16 @@
 //! The handle that users hold.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tracing::Level;
+use reprise_policy::Settings;
+use tokio::sync::Notify;
 
-use crate::engine::Engine;
-use crate::{Builder, Client, Event, EventKind, Lesson, Outcome, Population, Retry, SetupError};
+use crate::engine::{ClientKey, Engine, Sink};
+use crate::store::Ticker;
+use crate::{Builder, Client, Doubt, Entry, Event, Population, Retry, SetupError};
 
 /// Who hears of a policy's events, besides `tracing`.
 #[derive(Clone, Default)]
@@ -16,12 +20,59 @@ pub struct Listener {
 }
 type Hook = dyn Fn(&Event) + Send + Sync;
 
-/// The retry policy. It is cheap to clone, and policies with equal settings share one
-/// engine, so that all of a process's calls keep to the same lines and limits.
+/// The retry policy, under one client's settings. It is cheap to clone. All of a process's
+/// policies share one engine, so that their calls keep to the same order and limits.
 #[derive(Clone)]
 pub struct Policy {
-    pub(crate) engine: Arc<Engine>,
-    listener: Listener,
+    pub(crate) member: Arc<Member>,
+    pub(crate) listener: Listener,
+}
+
+/// One client of an engine. Its policies and its calls keep it there.
+pub(crate) struct Member {
+    pub engine: Arc<Engine>,
+    pub key: ClientKey,
+    pub store: Option<Arc<Ticker>>,
+    _sinks: Vec<Arc<Sink>>,
+    /// Calls and swaps that are under way.
+    busy: AtomicUsize,
+    on_idle: Notify,
+}
+
+impl Member {
+    pub fn new(
+        engine: Arc<Engine>,
+        settings: Settings,
+        store: Option<Arc<Ticker>>,
+        sinks: Vec<Arc<Sink>>,
+    ) -> Arc<Self> {
+        let (key, busy, on_idle) = (engine.add_client(settings), 0.into(), Notify::new());
+        Arc::new(Self { engine, key, store, _sinks: sinks, busy, on_idle })
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.engine.remove_client(self.key);
+    }
+}
+
+/// Work that [`Policy::drain`] waits for.
+pub(crate) struct Busy(pub Arc<Member>);
+
+impl Busy {
+    pub fn new(member: Arc<Member>) -> Self {
+        member.busy.fetch_add(1, Ordering::AcqRel);
+        Self(member)
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        if self.0.busy.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.0.on_idle.notify_waiters();
+        }
+    }
 }
 
 impl Policy {
@@ -40,67 +91,53 @@ impl Policy {
         tower::Layer::layer(self, Client::new())
     }
 
-    /// The same engine, with another listener for events.
+    /// The same client, with another listener for events.
     #[must_use]
     pub fn on_event(&self, hook: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        Self::from_parts(
-            self.engine.clone(),
-            Listener { hook: Some(Arc::new(hook)), ..self.listener },
-        )
+        let listener = Listener { hook: Some(Arc::new(hook)), ..self.listener };
+        Self { member: self.member.clone(), listener }
     }
 
-    /// Takes in what other engines have learnt. See [`Builder::on_lessons`].
-    pub fn merge(&self, lessons: &[Lesson]) {
-        self.engine.merge(lessons);
+    /// Takes in what other engines have learnt. See [`Builder::on_entries`].
+    pub fn merge(&self, entries: &[Entry]) {
+        self.member.engine.merge(entries);
     }
 
-    /// Ends every wait in the engine, now and from now on, as `deferred`. Attempts in flight finish.
+    /// Ends each wait of this policy and its clones as `deferred`, now and from now on.
+    /// Attempts in flight finish.
     pub fn close(&self) {
-        self.engine.wake_with(|policy, store, _| policy.call_close(store));
+        self.member.engine.close_client(self.member.key);
+    }
+
+    /// Waits until this policy and its clones have no call under way, and the store has all that
+    /// they had to write. Call [`close`](Self::close) first to cut the calls' waits short.
+    pub async fn drain(&self) {
+        loop {
+            let idle = pin!(self.member.on_idle.notified());
+            if self.member.busy.load(Ordering::Acquire) == 0 {
+                break;
+            }
+            idle.await;
+        }
+        if let Some(ticker) = &self.member.store {
+            ticker.flush().await;
+        }
     }
 
     /// How many calls and scopes the engine holds.
     pub fn census(&self) -> Population {
-        self.engine.census()
+        self.member.engine.ask(|policy, now| policy.census(now)).unwrap_or_default()
     }
 
-    pub(crate) fn from_parts(engine: Arc<Engine>, listener: Listener) -> Self {
-        Self { engine, listener }
+    /// Why the engine's calls are slow: `{calls, waiting, scopes}`, with what binds each scope.
+    pub fn status(&self) -> serde_json::Value {
+        let json = self.member.engine.ask(|policy, now| policy.status(now));
+        serde_json::from_str(&json.unwrap_or_default()).unwrap_or_default()
     }
 
-    /// Whether anyone would hear of a first-try success.
-    pub(crate) fn is_listening(&self) -> bool {
-        (self.listener.hook.is_some() && !self.listener.skips_first_try_successes)
-            || tracing::event_enabled!(target: "reprise", Level::DEBUG)
-    }
-
-    pub(crate) fn emit(&self, event: &Event) {
-        macro_rules! trace_at {
-            ($level:ident) => {
-                tracing::event!(
-                    target: "reprise",
-                    Level::$level,
-                    kind = %event.kind,
-                    provider = %event.provider,
-                    route = event.route,
-                    attempt = event.attempt,
-                    reason = %event.reason,
-                    status = event.status,
-                    delay_ms = event.delay_ms,
-                    delay_source = event.delay_source.map(tracing::field::display),
-                    ground = event.ground.map(tracing::field::display),
-                    outcome = event.outcome.map(tracing::field::display),
-                )
-            };
-        }
-        match (event.kind, event.outcome) {
-            (EventKind::Wait, _) | (_, Some(Outcome::Ok)) => trace_at!(DEBUG),
-            (_, None) => trace_at!(INFO),
-            (_, Some(_)) => trace_at!(WARN),
-        }
-        if let Some(hook) = &self.listener.hook {
-            hook(event);
-        }
+    /// The operation that a record of the store leaves in doubt, if it does.
+    pub fn doubt_in(&self, value: &str) -> Option<Doubt> {
+        self.member.engine.ask(|policy, now| policy.doubt_in(now, value)).ok()?
     }
 }
 

@@ -1,6 +1,6 @@
-//! Moving lessons between engines, through Redis or Valkey.
+//! Moving entries between engines, through Redis or Valkey.
 //!
-//! Each lesson is published, for the engines that are running, and stored with its
+//! Each entry is published, for the engines that are running, and stored with its
 //! time to live, for those that start later. All of it happens on a thread of its
 //! own: no call ever waits for the server, and with the server down they go on alone.
 
@@ -13,37 +13,34 @@ use redis::{Client, RedisResult};
 use tokio::sync::mpsc;
 use tokio::time::{interval, sleep, timeout};
 
-use crate::engine::{Engine, LessonSink};
-use crate::{BoxError, Lesson, SetupError};
+use crate::engine::{Engine, Sink};
+use crate::{BoxError, Entry, SetupError};
 
 /// The channel, and the start of every key. The number is the version of the format.
-const NAMESPACE: &str = "reprise:1";
-/// Lessons that wait for the server. More are dropped: they are only advice.
+const NAMESPACE: &str = "reprise:2";
+/// Entries that wait for the server. More are dropped: they are only advice.
 const BACKLOG: usize = 4096;
 const PATIENCE: Duration = Duration::from_secs(2);
 /// How long a new engine waits to hear of the holds that are in force.
 const BRIEFING: Duration = Duration::from_millis(500);
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
-type Outbox = mpsc::Receiver<(Instant, Lesson)>;
+type Outbox = mpsc::Receiver<(Instant, Entry)>;
 
-/// Makes an engine with `make`, and keeps it in touch with the server at `url` while it lives.
-pub fn start(
-    url: &str,
-    make: impl FnOnce(LessonSink) -> Result<Engine, SetupError>,
-) -> Result<Arc<Engine>, SetupError> {
+/// Keeps `engine` in touch with the server at `url`, for as long as the sink is kept.
+pub fn attach(url: &str, engine: &Arc<Engine>) -> Result<Arc<Sink>, SetupError> {
     // The URL may hold a password, so neither it nor the parser's complaint is shown.
     let client = Client::open(url).map_err(|_| {
         SetupError::Settings("the Redis URL must look like redis://HOST:PORT".into())
     })?;
     let (sender, outbox) = mpsc::channel(BACKLOG);
-    let engine = Arc::new(make(Box::new(move |lessons| {
-        lessons.into_iter().for_each(|lesson| _ = sender.try_send((Instant::now(), lesson)));
-    }))?);
+    let sink = engine.subscribe(move |entries| {
+        entries.iter().for_each(|entry| _ = sender.try_send((Instant::now(), entry.clone())));
+    });
     let (briefing, briefed) = std::sync::mpsc::channel();
     let courier = Courier {
         client,
-        engine: Arc::downgrade(&engine),
+        engine: Arc::downgrade(engine),
         outbox,
         briefing: Some(briefing),
         is_down: false,
@@ -56,14 +53,14 @@ pub fn start(
         move || tracing::dispatcher::with_default(&dispatch, || runtime.block_on(courier.run()));
     std::thread::Builder::new().name("reprise-redis".into()).spawn(run).map_err(failed)?;
     let _ = briefed.recv_timeout(BRIEFING);
-    Ok(engine)
+    Ok(sink)
 }
 
 struct Courier {
     client: Client,
     engine: Weak<Engine>,
     outbox: Outbox,
-    /// Dropped once the stored lessons are in, or cannot be had.
+    /// Dropped once the stored entries are in, or cannot be had.
     briefing: Option<std::sync::mpsc::Sender<()>>,
     is_down: bool,
 }
@@ -99,7 +96,7 @@ impl Courier {
             tokio::select! {
                 message = messages.next() => {
                     let message = message.ok_or("the connection was closed")?;
-                    self.merge(serde_json::from_slice(message.get_payload_bytes()).ok());
+                    self.merge(parse(message.get_payload_bytes()));
                 }
                 count = self.outbox.recv_many(&mut batch, BACKLOG) => {
                     if count == 0 {
@@ -112,7 +109,7 @@ impl Courier {
         }
     }
 
-    /// Reads the lessons that are still in force. The server's clock says for how long.
+    /// Reads the entries that are still in force. The server's clock says for how long.
     async fn catch_up(&self, connection: &mut MultiplexedConnection) -> Result<(), BoxError> {
         let mut cursor = 0_u64;
         loop {
@@ -126,7 +123,7 @@ impl Courier {
                 let stored: Vec<(Option<Vec<u8>>, i64)> =
                     timeout(PATIENCE, read.query_async(connection)).await??;
                 self.merge(stored.into_iter().filter_map(|(json, ttl)| {
-                    Some(Lesson { ttl_ms: ttl as f64, ..serde_json::from_slice(&json?).ok()? })
+                    Some(Entry { ttl_ms: ttl as f64, ..parse(&json?)? })
                 }));
             }
             if cursor == 0 {
@@ -135,26 +132,30 @@ impl Courier {
         }
     }
 
-    fn merge(&self, lessons: impl IntoIterator<Item = Lesson>) {
+    fn merge(&self, entries: impl IntoIterator<Item = Entry>) {
         if let Some(engine) = self.engine.upgrade() {
-            engine.merge(&lessons.into_iter().collect::<Vec<_>>());
+            engine.merge(&entries.into_iter().collect::<Vec<_>>());
         }
     }
 }
 
+fn parse(json: &[u8]) -> Option<Entry> {
+    let (key, value, ttl_ms) = serde_json::from_slice(json).ok()?;
+    Some(Entry { key, value, ttl_ms })
+}
+
 async fn send(
     connection: &mut MultiplexedConnection,
-    batch: impl Iterator<Item = (Instant, Lesson)>,
+    batch: impl Iterator<Item = (Instant, Entry)>,
 ) -> RedisResult<()> {
     let mut pipe = redis::pipe();
-    for (learnt, mut lesson) in batch {
-        lesson.ttl_ms -= learnt.elapsed().as_secs_f64() * 1e3;
-        if let (true, Ok(json)) = (lesson.ttl_ms > 0.0, serde_json::to_string(&lesson)) {
-            let key = format!(
-                "{NAMESPACE}:{:016x}:{:08x}:{}",
-                lesson.scope, lesson.teacher, lesson.topic
-            );
-            pipe.pset_ex(key, &json, lesson.ttl_ms.ceil() as u64)
+    for (learnt, mut entry) in batch {
+        entry.ttl_ms -= learnt.elapsed().as_secs_f64() * 1e3;
+        if let (true, Ok(json)) =
+            (entry.ttl_ms > 0.0, serde_json::to_string(&(&entry.key, &entry.value, entry.ttl_ms)))
+        {
+            let key = format!("{NAMESPACE}:{}", entry.key);
+            pipe.pset_ex(key, &json, entry.ttl_ms.ceil() as u64)
                 .ignore()
                 .publish(NAMESPACE, json)
                 .ignore();

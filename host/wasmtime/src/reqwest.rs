@@ -2,14 +2,15 @@
 
 use std::cell::Cell;
 
-use http::{Extensions, Request, Response};
+use http::{Extensions, Request, Response, Uri};
 use http_body::Body as _;
+use parking_lot::Mutex;
+use reprise_driver::{Sent, Transport};
+use reprise_policy::Millis;
 use reqwest::{ResponseBuilderExt, Url, redirect};
 use reqwest_middleware::{Middleware, Next};
-use tokio::time::Instant;
 
-use crate::call::{Call, Transport};
-use crate::{Body, BoxError, Policy};
+use crate::{Body, BoxError, Failure, Policy, failure};
 
 tokio::task_local! {
     /// Set when the attempt that is being polled follows a redirect.
@@ -77,69 +78,73 @@ impl Middleware for ReqwestMiddleware {
         *request.method_mut() = template.method().clone();
         *request.headers_mut() = std::mem::take(template.headers_mut());
 
-        let url = template.url().clone();
-        let mut attempts = Attempts {
-            template,
-            extensions,
-            next,
-            has_body,
-            is_reusable,
-            url,
-            was_redirected: false,
-        };
-        let called = Call::open(self.0.clone(), request).run(&mut attempts).await;
+        let uri = request.uri().clone();
+        let extensions = Mutex::new(extensions);
+        let shared = Shared { template, uri, extensions, next, has_body, is_reusable };
+        let attempts = Attempts { shared: &shared, was_redirected: false };
+        let called = self.0.call(request, attempts).await;
         let (mut head, body) = called.map_err(reqwest_middleware::Error::middleware)?.into_parts();
 
         // Only a builder can set the extension in which reqwest looks for the URL.
-        let mut located = Response::builder().url(attempts.url);
+        let url = head.extensions.remove().unwrap_or_else(|| shared.template.url().clone());
+        let mut located = Response::builder().url(url);
         head.extensions.extend(located.extensions_mut().map(std::mem::take).unwrap_or_default());
         Ok(Response::from_parts(head, reqwest::Body::wrap(body)).into())
     }
 }
 
-struct Attempts<'a> {
+/// What all of a call's attempts have in common.
+struct Shared<'a> {
     /// The request without its headers and body, which keeps its own timeout and version.
     template: reqwest::Request,
-    extensions: &'a mut Extensions,
+    uri: Uri,
+    /// Two attempts may run at once, so each works on a copy, and then writes it back.
+    extensions: Mutex<&'a mut Extensions>,
     next: Next<'a>,
     has_body: bool,
     /// reqwest follows a 307 only with a body that it can copy.
     is_reusable: bool,
-    /// Where the last response came from.
-    url: Url,
+}
+
+#[derive(Clone)]
+struct Attempts<'a, 'b> {
+    shared: &'a Shared<'b>,
     was_redirected: bool,
 }
 
-impl Transport for &mut Attempts<'_> {
-    async fn send(
-        &mut self,
-        request: Request<Body>,
-        _: Instant,
-    ) -> Result<Response<Body>, BoxError> {
+impl Transport for Attempts<'_, '_> {
+    async fn send(&mut self, request: Request<Body>, _: Millis) -> Sent {
+        let Shared { template, uri, next, has_body, is_reusable, .. } = self.shared;
         let (head, body) = request.into_parts();
-        let mut request = self.template.try_clone().expect("a request with no body can be cloned");
-        if request.url().query() != head.uri.query() {
-            request.url_mut().set_query(head.uri.query());
+        let mut request = template.try_clone().expect("a request with no body can be cloned");
+        if head.uri != *uri {
+            let url = Url::parse(&head.uri.to_string());
+            *request.url_mut() = url.map_err(|error| (Failure::InvalidRequest, error.into()))?;
         }
         *request.headers_mut() = head.headers;
-        let bytes = (self.is_reusable || body.is_end_stream()).then(|| body.to_bytes()).flatten();
+        let bytes = (*is_reusable || body.is_end_stream()).then(|| body.to_bytes()).flatten();
         *request.body_mut() =
-            self.has_body.then(|| bytes.map_or_else(|| reqwest::Body::wrap(body), Into::into));
+            has_body.then(|| bytes.map_or_else(|| reqwest::Body::wrap(body), Into::into));
 
-        let sending = self.next.clone().run(request, self.extensions);
+        let mut extensions = self.shared.extensions.lock().clone();
+        let sending = next.clone().run(request, &mut extensions);
         let result;
+        self.was_redirected = false;
         (result, self.was_redirected) = REDIRECTED
             .scope(Cell::new(false), async { (sending.await, REDIRECTED.with(Cell::get)) })
             .await;
-        match result {
-            Ok(response) => {
-                self.url.clone_from(response.url());
-                Ok(Response::from(response).map(Body::new))
-            }
+        **self.shared.extensions.lock() = extensions;
+        let response = result.map_err(|error| match error {
             // The URL may hold a token.
-            Err(reqwest_middleware::Error::Reqwest(error)) => Err(error.without_url().into()),
-            Err(reqwest_middleware::Error::Middleware(error)) => Err(error.into()),
+            reqwest_middleware::Error::Reqwest(error) => failure::named(error.without_url()),
+            reqwest_middleware::Error::Middleware(error) => failure::named(BoxError::from(error)),
+        })?;
+        let moved = (response.url() != template.url()).then(|| response.url().clone());
+        let mut response = Response::from(response).map(Body::new);
+        if let Some(url) = moved {
+            response.extensions_mut().insert(url);
         }
+        Ok(response)
     }
 
     fn was_redirected(&self) -> bool {

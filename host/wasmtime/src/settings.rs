@@ -1,18 +1,31 @@
-//! Reading the files that the policy asks for while it works out the settings.
+//! Reading the files and variables that the policy asks for while it works out the settings.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::wit::{Content, Document, FileRequest, Settings, Sources, Unresolved};
-use crate::{Instance, SetupError, Value};
+use reprise_policy::{Content, Document, FileRequest, Settings, Sources, Unresolved};
 
-pub fn resolve(instance: &mut Instance, mut sources: Sources) -> Result<Settings, SetupError> {
-    let (policy, store) = instance.exports();
+use crate::SetupError;
+use crate::program::Resolver;
+
+/// Works out the settings, with the variables that `variable` gives.
+pub fn resolve(
+    resolver: &mut dyn Resolver,
+    mut sources: Sources,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Settings, SetupError> {
+    let names = resolver.variables()?.into_iter();
+    sources.variables =
+        names.filter_map(|name| variable(&name).map(|value| (name, value))).collect();
     loop {
-        match policy.call_resolve(&mut *store, &sources)? {
+        match resolver.resolve(&sources)? {
             Ok(settings) => return Ok(settings),
             Err(Unresolved::Invalid(message)) => return Err(SetupError::Settings(message)),
+            Err(Unresolved::NeedVariable(name)) => {
+                let value = variable(&name).unwrap_or_default();
+                sources.variables.push((name, value));
+            }
             Err(Unresolved::NeedFile(FileRequest { path, max_bytes })) => {
                 let content = read(Path::new(&path), max_bytes.into()).unwrap_or_else(|error| {
                     match error.kind() {
@@ -42,22 +55,4 @@ fn read(path: &Path, max_bytes: u64) -> io::Result<Content> {
         real_path: real(path),
         real_folder: real(absolute.parent().unwrap_or(path)),
     }))
-}
-
-impl From<f64> for Value {
-    fn from(number: f64) -> Self {
-        Self::Number(number)
-    }
-}
-
-impl From<i32> for Value {
-    fn from(number: i32) -> Self {
-        Self::Number(number.into())
-    }
-}
-
-impl From<&str> for Value {
-    fn from(text: &str) -> Self {
-        Self::Text(text.into())
-    }
 }

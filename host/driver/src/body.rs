@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::BoxError;
 
-type Item = Result<Frame<Bytes>, BoxError>;
+pub type Item = Result<Frame<Bytes>, BoxError>;
 type Stream = Pin<Box<dyn HttpBody<Data = Bytes, Error = BoxError> + Send>>;
 
 /// The body of a request that the policy sends, or of a response that it returns.
@@ -39,6 +39,11 @@ impl Body {
             held: VecDeque::new(),
             rest: rest.map(|body| Mutex::new(Box::pin(body.map_err(Into::into)) as Stream)),
         }
+    }
+
+    /// A body that breaks off at once.
+    pub(crate) fn failing(error: BoxError) -> Self {
+        Self { held: [Err(error)].into(), rest: None }
     }
 
     /// Puts what was read from the body back in front of it.

@@ -1,44 +1,35 @@
 //! Compiling and instantiating the policy component.
 
+mod exports;
+mod mirror;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use heck::AsKebabCase;
+use reprise_driver::{Exports, Trapped};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Store, StoreLimits, StoreLimitsBuilder};
 
 use self::bindings::{Reprise, ReprisePre};
 use crate::SetupError;
+use crate::program::{Program, Resolver};
 
 #[allow(missing_docs, clippy::too_many_arguments)]
 mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
         world: "reprise",
-        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+        additional_derives: [PartialEq],
     });
 }
 
-/// The types and functions of `wit/policy.wit`. Its enums display as their WIT names.
+/// The types and functions of `wit/policy.wit`.
 pub mod wit {
     pub use super::bindings::exports::reprise::retry::policy::*;
 }
 
-macro_rules! display_wit_names {
-    ($($type:ident),*) => {
-        $(impl fmt::Display for wit::$type {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                let case = format!("{self:?}");
-                formatter.pad(&AsKebabCase(case.rsplit(':').next().unwrap_or_default()).to_string())
-            }
-        })*
-    };
-}
-
-display_wit_names!(Provider, Outcome, Reason, EventKind, DelaySource, Ground, Failure);
-
-static EMBEDDED: &[u8] = include_bytes!("../policy.wasm");
+static EMBEDDED: &[u8] = include_bytes!("../../policy.wasm");
 
 /// A wasmtime configuration that keeps compiled code in the user's cache folder, if there is one.
 pub fn wasmtime_config() -> Config {
@@ -49,11 +40,11 @@ pub fn wasmtime_config() -> Config {
 
 /// A build of the component, ready to instantiate.
 #[derive(Clone)]
-pub(crate) struct Compiled(ReprisePre<StoreLimits>);
+struct Compiled(ReprisePre<StoreLimits>);
 
 impl Compiled {
     /// The build at `path`, or else the embedded one, which is compiled once.
-    pub fn load(path: Option<&Path>) -> Result<Self, SetupError> {
+    fn load(path: Option<&Path>) -> Result<Self, SetupError> {
         static ONCE: OnceLock<Compiled> = OnceLock::new();
         if let Some(path) = path {
             let failed = |error: &dyn fmt::Display| {
@@ -80,7 +71,7 @@ impl Compiled {
         Ok(Self(ReprisePre::new(Linker::new(&engine).instantiate_pre(&component)?)?))
     }
 
-    pub fn instantiate(&self, memory_limit: usize) -> wasmtime::Result<Instance> {
+    fn instantiate(&self, memory_limit: usize) -> wasmtime::Result<Instance> {
         let mut store = Store::new(
             self.0.engine(),
             StoreLimitsBuilder::new().memory_size(memory_limit).build(),
@@ -88,6 +79,46 @@ impl Compiled {
         store.limiter(|limits| limits);
         let world = self.0.instantiate(&mut store)?;
         Ok(Instance { store, world })
+    }
+}
+
+/// The policy as a component, in a sandbox.
+pub(crate) struct Sandboxed {
+    compiled: Compiled,
+    memory_limit: usize,
+}
+
+impl Sandboxed {
+    pub fn load(path: Option<&Path>, memory_limit: Option<usize>) -> Result<Self, SetupError> {
+        Ok(Self {
+            compiled: Compiled::load(path)?,
+            memory_limit: memory_limit.unwrap_or(usize::MAX),
+        })
+    }
+}
+
+impl Program for Sandboxed {
+    /// An instance of its own, whose memory goes when it does.
+    fn resolver(&self) -> Result<Box<dyn Resolver>, Trapped> {
+        Ok(Box::new(self.compiled.instantiate(usize::MAX).map_err(trapped)?))
+    }
+
+    fn start(&self, seed: u128) -> Result<Box<dyn Exports>, Trapped> {
+        let mut instance = self.compiled.instantiate(self.memory_limit).map_err(trapped)?;
+        let defaults = wit::Settings { opaque: String::new(), store: None };
+        let (high, low) = ((seed >> 64) as u64, seed as u64);
+        instance.call(|policy, store| policy.call_start(store, &defaults, high, low))?;
+        Ok(Box::new(instance))
+    }
+}
+
+fn trapped(error: wasmtime::Error) -> Trapped {
+    Trapped(error.root_cause().to_string())
+}
+
+impl From<wasmtime::Error> for SetupError {
+    fn from(error: wasmtime::Error) -> Self {
+        trapped(error).into()
     }
 }
 
@@ -106,5 +137,13 @@ impl Instance {
     /// The component's exports, and the store to call them with.
     pub fn exports(&mut self) -> (&wit::Guest, &mut Store<StoreLimits>) {
         (self.world.reprise_retry_policy(), &mut self.store)
+    }
+
+    fn call<T>(
+        &mut self,
+        act: impl FnOnce(&wit::Guest, &mut Store<StoreLimits>) -> wasmtime::Result<T>,
+    ) -> Result<T, Trapped> {
+        let (policy, store) = self.exports();
+        act(policy, store).map_err(trapped)
     }
 }

@@ -1,19 +1,30 @@
 //! A request, kept so that it can be edited and sent more than once.
 
 use std::future::poll_fn;
-use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{CONTENT_LENGTH, HOST};
 use http::request::Parts;
-use http::{HeaderMap, Request, Uri};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 use http_body::{Body as _, Frame};
+use reprise_policy::Attempt;
 
-use crate::{Body, BoxError, Held};
+use crate::held::Held;
+use crate::{Body, BoxError};
 
 /// What is taken from a body that is ready at once, before the policy has been asked.
 const TAKEN_UNASKED: u32 = 64 << 10;
+/// A header map panics when it outgrows about 24,000 names, and each layer below adds some.
+const MOST_HEADERS: usize = 16_000;
+
+/// Refuses a request to which no more headers could safely be added.
+pub fn check_header_count(headers: &HeaderMap) -> Result<(), BoxError> {
+    if headers.keys_len() > MOST_HEADERS {
+        return Err(format!("a request can have at most {MOST_HEADERS} headers").into());
+    }
+    Ok(())
+}
 
 /// A request, and as much of its body as has come.
 pub struct Outgoing {
@@ -35,13 +46,25 @@ impl Outgoing {
     /// Takes what the body has ready.
     pub fn new(request: Request<Body>) -> Self {
         let (head, source) = request.into_parts();
-        let held = Held::new(head.headers.get(CONTENT_TYPE).map_or(b"", |value| value.as_bytes()));
+        let held = Held::default();
         let declared =
             head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
         let mut outgoing =
             Self { head, held, is_complete: false, source, declared, trailers: None, error: None };
         let _ = outgoing.poll_collect(&mut Context::from_waker(Waker::noop()), TAKEN_UNASKED);
         outgoing
+    }
+
+    /// A copy for a second attempt. The policy forks only a call whose body is complete.
+    pub fn fork(&self) -> Self {
+        Self {
+            head: self.head.clone(),
+            held: self.held.clone(),
+            trailers: self.trailers.clone(),
+            source: Body::default(),
+            error: None,
+            ..*self
+        }
     }
 
     /// Reads until the body is complete, or more than `max_bytes` are held. It may be cancelled.
@@ -77,37 +100,37 @@ impl Outgoing {
         [uri.scheme_str().unwrap_or_default(), "://", authority, rest].concat()
     }
 
-    /// Makes an attempt's edits, for good.
-    pub fn edit(
-        &mut self,
-        query: Option<String>,
-        drop_headers: &[String],
-        splices: impl ExactSizeIterator<Item = (Range<u32>, String)>,
-    ) -> Result<(), http::Error> {
-        for name in drop_headers {
-            self.head.headers.remove(name);
-        }
-        if let Some(query) = query {
-            let mut uri = self.head.uri.clone().into_parts();
-            uri.path_and_query = Some(format!("{}?{query}", self.head.uri.path()).try_into()?);
-            self.head.uri = Uri::from_parts(uri)?;
-        }
-        if splices.len() > 0 {
-            self.held.splice(splices);
-            if let Some(length) = self.head.headers.get_mut(CONTENT_LENGTH) {
-                *length = self.held.size().into();
+    /// The request for one attempt. A body that is not complete goes with it, for good.
+    pub fn request(&mut self, attempt: Attempt) -> Result<Request<Body>, BoxError> {
+        check_header_count(&self.head.headers)?;
+        let mut head = self.head.clone();
+        if let Some(url) = attempt.url {
+            head.uri = Uri::try_from(url)?;
+            if head.uri.authority() != self.head.uri.authority() {
+                head.headers.remove(HOST);
             }
         }
-        Ok(())
-    }
+        for name in attempt.drop_headers {
+            head.headers.remove(name);
+        }
+        for (name, value) in attempt.set_headers {
+            let mut value = HeaderValue::try_from(value)?;
+            // It may be a key, which must stay out of debug output.
+            value.set_sensitive(true);
+            head.headers.try_insert(HeaderName::try_from(name)?, value)?;
+        }
+        let held = self.held.spliced(attempt.splices);
+        if let Some(declared) = self.declared.filter(|_| held.size() != self.held.size()) {
+            let rest = declared.saturating_sub(self.held.size().into());
+            head.headers
+                .try_insert(CONTENT_LENGTH, rest.saturating_add(held.size().into()).into())?;
+        }
 
-    /// The request for one attempt. A body that is not complete goes with it, for good.
-    pub fn request(&mut self) -> Request<Body> {
         let mut body =
             if self.is_complete { Body::default() } else { std::mem::take(&mut self.source) };
-        let data = self.held.chunks().iter().cloned().map(Frame::data);
+        let data = held.into_chunks().into_iter().map(Frame::data);
         let frames = data.chain(self.trailers.clone().map(Frame::trailers)).map(Ok);
         body.unread(frames.chain(self.error.take().map(Err)));
-        Request::from_parts(self.head.clone(), body)
+        Ok(Request::from_parts(head, body))
     }
 }

@@ -1,10 +1,8 @@
 //! Making connections: directly or through `HTTPS_PROXY`, and with TLS.
 
-use std::sync::{Arc, LazyLock};
-use std::task::{Context, Poll};
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use http::Uri;
 use http::uri::Scheme;
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
@@ -12,26 +10,40 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
-use tower::{Service, ServiceExt, service_fn};
+use tower::{ServiceExt, service_fn};
 
-use crate::{BoxError, Failure, TransportError};
+use crate::{BoxError, Failure, TransportError, failure};
 
-/// For the name, the socket, the proxy and the handshake together.
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Notices a peer that has vanished while a model thinks, and keeps NATs from forgetting us.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
+pub type Stream = MaybeHttpsStream<Hop>;
 /// To the server or to the proxy.
 type Hop = MaybeHttpsStream<TokioIo<TcpStream>>;
 
 /// Read at the first TLS connection, since plain HTTP should not wait for them.
-static SYSTEM_TLS: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
+fn system_tls() -> Result<Arc<ClientConfig>, BoxError> {
+    static LOADED: Mutex<Option<Arc<ClientConfig>>> = Mutex::new(None);
+    let mut loaded = LOADED.lock();
+    if let Some(config) = &*loaded {
+        return Ok(config.clone());
+    }
+    let found = rustls_native_certs::load_native_certs();
+    // Roots that were missed for want of a descriptor would be missing for good.
+    for error in found.errors {
+        if let rustls_native_certs::ErrorKind::Io { inner, .. } = error.kind
+            && failure::is_shortage(&inner)
+        {
+            return Err(inner.into());
+        }
+    }
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    tls_config(roots)
-});
+    roots.add_parsable_certificates(found.certs);
+    Ok(loaded.insert(tls_config(roots)).clone())
+}
 
 pub fn tls_config(roots: RootCertStore) -> Arc<ClientConfig> {
     let mut config =
@@ -61,12 +73,12 @@ impl Connector {
         Self { tcp, tls, proxies: Matcher::from_env().into() }
     }
 
-    async fn connect(self, server: Uri) -> Result<MaybeHttpsStream<Hop>, BoxError> {
+    pub async fn connect(self, server: Uri) -> Result<Stream, BoxError> {
         let direct = self.tcp.clone().map_response(MaybeHttpsStream::Http);
         if server.scheme() != Some(&Scheme::HTTPS) {
             return Ok(MaybeHttpsStream::Http(direct.oneshot(server).await?));
         }
-        let tls = self.tls.unwrap_or_else(|| SYSTEM_TLS.clone());
+        let tls = self.tls.map_or_else(system_tls, Ok)?;
         let Some(proxy) = self.proxies.intercept(&server) else {
             return HttpsConnector::from((direct, tls)).oneshot(server).await;
         };
@@ -88,23 +100,4 @@ impl Connector {
         let through = service_fn(move |server| tunnel.clone().oneshot(server));
         HttpsConnector::from((through, tls)).oneshot(server).await
     }
-}
-
-impl Service<Uri> for Connector {
-    type Response = MaybeHttpsStream<Hop>;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
-
-    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, server: Uri) -> Self::Future {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.clone().connect(server));
-        Box::pin(async { connecting.await.unwrap_or_else(|_| Err(timed_out())) })
-    }
-}
-
-pub fn timed_out() -> BoxError {
-    TransportError::new(Failure::Connect, "no connection in time").into()
 }

@@ -1,0 +1,1 @@
+../../../../guest/component/src/mirror.rs
