@@ -6,18 +6,19 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use futures_util::future::try_join_all;
 use futures_util::stream;
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
-use reprise_cli::case::{self, Case, Clock, Happening, Reply, Script, Seen};
+use reprise_cli::case::{Case, Clock, Reply, Script, Seen};
 use reprise_cli::report::event_json;
 use reprise_cli::request::text_of;
 use reprise_host::{Body, BoxError};
@@ -27,17 +28,16 @@ use serde_json::{Map, Value, json};
 use crate::scenario::{self, Scenario};
 use crate::score::Timed;
 use crate::socket::{Handler, Server, handler};
+use crate::SECRET;
+use crate::stage::{self, Plan, Stage};
 use crate::world::World;
-use crate::{SECRET, in_repo};
-
-static CASES: LazyLock<Vec<Case>> = LazyLock::new(crate::cases);
 
 /// The seed behind `/cases/{index}/events`, and the time on its clock.
 const SEED: [u64; 2] = [7, 11];
 const EPOCH_MS: u64 = 1_800_000_000_000;
 
 enum Run {
-    Script(Script, Option<&'static Case>),
+    Script(Script, Option<Box<Case>>),
     World(World, Option<Box<Scenario>>),
     Sink,
 }
@@ -45,7 +45,7 @@ enum Run {
 #[derive(Default)]
 struct Control {
     last_id: AtomicUsize,
-    runs: Mutex<HashMap<usize, (Server, Run)>>,
+    runs: Mutex<HashMap<usize, (Vec<Server>, Run)>>,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +53,29 @@ struct Outcomes {
     results: Vec<Timed>,
     output: Option<String>,
     client: Option<String>,
+    /// What a stub transport was given, if the run was played on a virtual clock.
+    requests: Option<Vec<Sent>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Sent {
+    at_ms: f64,
+    method: String,
+    url: String,
+    headers: HashMap<String, String>,
+    body_base64: String,
+}
+
+impl Sent {
+    async fn seen(self) -> Result<Seen> {
+        let request = Request::builder().method(&*self.method).uri(self.url);
+        let request =
+            self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let request = request.body(BASE64_STANDARD.decode(self.body_base64)?.into())?;
+        let seen = Seen::read(request).await.map_err(anyhow::Error::from_boxed)?;
+        Ok(Seen { at_ms: self.at_ms, ..seen })
+    }
 }
 
 /// Serves the API.
@@ -75,15 +98,12 @@ pub fn serve() -> Server {
 
 impl Control {
     async fn route(&self, seen: Seen) -> Result<Value> {
-        let case = |index: &str| CASES.get(index.parse::<usize>()?).context("no such case");
+        let plan = |index: &str| stage::plans().get(index.parse::<usize>()?).context("no such case");
         let segments: Vec<_> = seen.path.split('/').skip(1).collect();
         Ok(match (seen.method.as_str(), segments.as_slice()) {
-            ("GET", ["cases"]) => CASES.iter().map(|case| json!(case.name)).collect(),
-            ("POST", ["cases", index]) => self.start_case(case(index)?).await?,
-            ("GET", ["cases", index, "events"]) => {
-                let case = case(index)?;
-                tokio::task::spawn_blocking(|| events(case)).await??
-            }
+            ("GET", ["cases"]) => list_cases(seen.text("clock")),
+            ("POST", ["cases", index]) => self.start_case(plan(index)?).await?,
+            ("GET", ["cases", index, "events"]) => events(plan(index)?),
             ("GET", ["scenarios"]) => {
                 let describe = |Scenario { name, provider, headline, .. }| json!({ "name": name, "provider": provider, "headline": headline });
                 scenario::all(0).into_iter().map(describe).collect()
@@ -97,45 +117,51 @@ impl Control {
                 let replies: Vec<Reply> =
                     serde_json::from_str(&seen.text("replies").context("no replies")?)?;
                 let (server, script) = Server::script(&replies);
-                self.keep(server, Run::Script(script, None))
+                self.keep(vec![server], Run::Script(script, None))
             }
             ("POST", ["world"]) => {
                 let world = World::new(serde_json::from_value(seen.fields.into())?);
-                self.keep(Server::world(&world), Run::World(world, None))
+                self.keep(vec![Server::world(&world)], Run::World(world, None))
             }
-            ("POST", ["sink"]) => self.keep(Server::start(sink()), Run::Sink),
+            ("POST", ["sink"]) => self.keep(vec![Server::start(sink())], Run::Sink),
             ("DELETE", ["runs", id]) => self.runs.lock().remove(&id.parse()?).is_some().into(),
-            (method, ["runs", id, rest @ ..]) => {
-                let runs = self.runs.lock();
-                let (_, run) = runs.get(&id.parse()?).context("no such run")?;
-                match (method, rest) {
-                    ("GET", []) => run.ledger(),
-                    ("POST", ["check"]) => run.check(serde_json::from_slice(&seen.body)?)?,
-                    _ => bail!("no such route"),
-                }
+            ("GET", ["runs", id]) => self.with_run(id, |run| Ok(run.ledger()))?,
+            ("POST", ["runs", id, "check"]) => {
+                let mut outcomes: Outcomes = serde_json::from_slice(&seen.body)?;
+                let stubbed = match outcomes.requests.take() {
+                    Some(sent) => Some(try_join_all(sent.into_iter().map(Sent::seen)).await?),
+                    None => None,
+                };
+                self.with_run(id, |run| run.check(outcomes, stubbed))?
             }
             _ => bail!("no such route"),
         })
     }
 
-    fn keep(&self, server: Server, run: Run) -> Value {
+    fn with_run(&self, id: &str, read: impl FnOnce(&Run) -> Result<Value>) -> Result<Value> {
+        read(&self.runs.lock().get(&id.parse()?).context("no such run")?.1)
+    }
+
+    fn keep(&self, servers: Vec<Server>, run: Run) -> Value {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
-        let started = json!({ "id": id, "url": server.url });
-        self.runs.lock().insert(id, (server, run));
+        let started = json!({ "id": id, "url": servers[0].url });
+        self.runs.lock().insert(id, (servers, run));
         started
     }
 
-    async fn start_case(&self, case: &'static Case) -> Result<Value> {
-        let (server, script) = Server::script(&case.replies);
-        let mut calls = Vec::new();
-        for call in case.all_calls() {
-            let request = call.request.build(&server.url, &in_repo("tests/cases"))?;
-            calls.push(describe(request, json!({ "atMs": call.at_ms })).await?);
+    async fn start_case(&self, plan: &Plan) -> Result<Value> {
+        let (stage, mut calls) = (plan.stage(), Vec::new());
+        for (at_ms, request) in stage.requests() {
+            calls.push(describe(request, json!({ "atMs": at_ms })).await?);
         }
+        let Stage { case, script, servers } = stage;
         let config = case.config.as_ref().map(|config| config.get());
         let replies: Vec<_> = case.replies.iter().map(describe_reply).collect();
-        let run = json!({ "provider": case.provider, "config": config, "env": case.env, "replies": replies, "calls": calls });
-        Ok(merge(self.keep(server, Run::Script(script, Some(case))), run))
+        let run = json!({
+            "provider": case.provider, "config": config, "env": case.env,
+            "replies": replies, "calls": calls, "clock": clock_name(plan),
+        });
+        Ok(merge(self.keep(servers, Run::Script(script, Some(case.into()))), run))
     }
 
     async fn start_scenario(&self, scenario: Scenario) -> Result<Value> {
@@ -147,7 +173,7 @@ impl Control {
             calls.push(describe(call.request(scenario.provider, &server.url), about).await?);
         }
         let run = json!({ "provider": scenario.provider, "config": null, "env": {}, "replies": [], "calls": calls });
-        Ok(merge(self.keep(server, Run::World(world, Some(scenario.into()))), run))
+        Ok(merge(self.keep(vec![server], Run::World(world, Some(scenario.into()))), run))
     }
 }
 
@@ -181,7 +207,8 @@ impl Run {
         json!({ "requests": requests, "delivered": delivered })
     }
 
-    fn check(&self, Outcomes { results, output, client }: Outcomes) -> Result<Value> {
+    fn check(&self, outcomes: Outcomes, stubbed: Option<Vec<Seen>>) -> Result<Value> {
+        let Outcomes { results, output, client, .. } = outcomes;
         let (mut problems, rest) = match self {
             Self::Script(script, Some(case)) => {
                 // A first-try success has no header to take its reason from.
@@ -190,10 +217,9 @@ impl Run {
                         report.reason.or((report.outcome == "ok").then(|| "succeeded".into()));
                     report
                 });
-                (
-                    case.check(&reports.collect::<Vec<_>>(), &script.seen(), Clock::Real),
-                    json!({ "misses": [] }),
-                )
+                let (seen, clock) = stubbed
+                    .map_or_else(|| (script.seen(), Clock::Real), |seen| (seen, Clock::Virtual));
+                (case.check(&reports.collect::<Vec<_>>(), &seen, clock), json!({ "misses": [] }))
             }
             Self::World(world, Some(scenario)) => {
                 let verdict = scenario.judge(&world.ledger(), &results);
@@ -230,17 +256,31 @@ pub fn sink() -> Handler {
     })
 }
 
-fn events(case: &Case) -> Result<Value> {
-    if case.request.is_none() {
-        return Ok(Value::Null);
+/// Every case's name or, for one `clock`, the index and name of each case that is played on it.
+fn list_cases(clock: Option<String>) -> Value {
+    let plans = stage::plans().iter();
+    let Some(clock) = clock else { return plans.map(|plan| json!(plan.case.name)).collect() };
+    let wanted = plans.enumerate().filter(|(_, plan)| clock_name(plan) == clock);
+    wanted.map(|(index, plan)| json!({ "index": index, "name": plan.case.name })).collect()
+}
+
+fn clock_name(plan: &Plan) -> &'static str {
+    if plan.needs_virtual_time().is_some() { "virtual" } else { "real" }
+}
+
+fn events(plan: &Plan) -> Value {
+    if plan.case.request.is_none() {
+        return Value::Null;
     }
-    let seed = u128::from(SEED[0]) << 64 | u128::from(SEED[1]);
-    let played = case::play(case, case.own_settings().seed(seed), &in_repo("tests/cases"))?;
-    let events = played.timeline.iter().filter_map(|entry| match &entry.what {
-        Happening::Event(event) => Some(event_json(event)),
-        Happening::Request(_) => None,
+    let played = plan.rehearse(u128::from(SEED[0]) << 64 | u128::from(SEED[1]));
+    let events = played.events().map(|(_, event)| {
+        // Each host numbers its own calls, and its timers round in their own way.
+        let mut event = event_json(event);
+        let is_comparable = |name: &String, _: &mut Value| name != "call" && name != "waitedMs";
+        event.as_object_mut().into_iter().for_each(|members| members.retain(is_comparable));
+        event
     });
-    Ok(json!({ "seed": SEED, "epochMs": EPOCH_MS, "events": events.collect::<Vec<_>>() }))
+    json!({ "seed": SEED, "epochMs": EPOCH_MS, "events": events.collect::<Vec<_>>() })
 }
 
 async fn describe(request: Request<Body>, about: Value) -> Result<Value> {

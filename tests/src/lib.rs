@@ -8,11 +8,10 @@ pub mod process;
 pub mod scenario;
 pub mod score;
 pub mod socket;
+pub mod stage;
 pub mod world;
 
 use std::path::{Path, PathBuf};
-
-use reprise_cli::case::Case;
 
 /// Every credential in a case or a scenario holds this, and no output may.
 pub const SECRET: &str = "FAKESECRET";
@@ -20,17 +19,6 @@ pub const SECRET: &str = "FAKESECRET";
 /// A path in the repository.
 pub fn in_repo(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
-
-/// The cases that every host must pass.
-pub fn cases() -> Vec<Case> {
-    let files = std::fs::read_dir(in_repo("tests/cases")).expect("the cases folder exists");
-    let mut paths: Vec<_> = files.map(|file| file.expect("it can be listed").path()).collect();
-    paths.sort();
-    paths
-        .iter()
-        .flat_map(|path| Case::load(path).unwrap_or_else(|error| panic!("{error:#}")))
-        .collect()
 }
 
 /// Runs a future on a clock that jumps to the next timer.

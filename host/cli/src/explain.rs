@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use reprise_host::{Event, EventKind};
 use serde_json::json;
 
-use crate::case::{self, Case, Clock, Entry, Fault, Happening, Played, Reply};
+use crate::case::{self, Case, Clock, DEFAULT_ORIGIN, Entry, Fault, Happening, Played, Reply};
 use crate::report::{decision, event_json};
 use crate::{Common, Format, print};
 
@@ -36,7 +37,7 @@ impl Explain {
         for (index, case) in cases.iter().enumerate() {
             // With one seed, the same case always gives the same timeline.
             let played =
-                case::play(case, case.settings(common.policy().seed(1), variables()), folder);
+                case::play(case, case.settings(common.rules().seed(1), variables()), folder);
             let played =
                 played.with_context(|| format!("{}: case {}", self.file.display(), index + 1))?;
             let problems = case.check(&played.reports, &played.seen, Clock::Virtual);
@@ -61,13 +62,28 @@ fn print_timeline(case: &Case, index: usize, played: &Played, problems: &[String
         let who =
             if case.calls.is_empty() { String::new() } else { format!("call {}  ", call + 1) };
         let line = match what {
-            Happening::Request(reply) => format!("-> request, which {}", fate(reply)),
-            Happening::Event(event) => format!("   {}", decision(event)),
+            Happening::Request { origin, reply } if origin == DEFAULT_ORIGIN => {
+                format!("-> request, which {}", fate(reply))
+            }
+            Happening::Request { origin, reply } => {
+                format!("-> request to {origin}, which {}", fate(reply))
+            }
+            Happening::Event(event) => format!("   {}{}", decision(event), grounds(event)),
         };
         print(format_args!("{:>10.3} s  {who}{line}", *at_ms as f64 / 1e3));
     }
     problems.iter().for_each(|problem| print(format_args!("  FAILED {problem}")));
     print("");
+}
+
+/// The rule behind a verdict, and the target that it is about.
+fn grounds(event: &Event) -> String {
+    let named = [("target", &event.target), ("rule", &event.rule)];
+    let named = named.iter().filter_map(|(what, name)| Some(format!("{what} {}", name.as_ref()?)));
+    match named.collect::<Vec<_>>() {
+        named if named.is_empty() || event.kind == EventKind::Wait => String::new(),
+        named => format!(" [{}]", named.join(", ")),
+    }
 }
 
 fn fate(reply: &Reply) -> String {
@@ -81,8 +97,8 @@ fn fate(reply: &Reply) -> String {
 
 fn to_json(case: &Case, played: &Played, problems: &[String]) -> serde_json::Value {
     let entry = |Entry { at_ms, call, what }: &Entry| match what {
-        Happening::Request(reply) => {
-            json!({ "atMs": at_ms, "call": call + 1, "request": fate(reply) })
+        Happening::Request { origin, reply } => {
+            json!({ "atMs": at_ms, "call": call + 1, "request": fate(reply), "origin": origin })
         }
         Happening::Event(event) => {
             json!({ "atMs": at_ms, "call": call + 1, "event": event_json(event) })

@@ -57,9 +57,15 @@ enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 struct Common {
-    /// Apply these rules to every call: telegram, discord, slack, openai, anthropic, gemini or http
+    /// Apply this profile to every call, such as telegram, openai, http or one of your own
     #[arg(long, global = true, value_name = "NAME")]
     provider: Option<String>,
+    /// Use the retry block of this account of an OpenClaw channel
+    #[arg(long, global = true, value_name = "NAME")]
+    account: Option<String>,
+    /// Keep keys and holds in this SQLite file, or at this redis:// URL [env: REPRISE_STORE]
+    #[arg(long, global = true, value_name = "FILE")]
+    store: Option<PathBuf>,
     /// Read settings from this JSON5 file, over OpenClaw's
     #[arg(
         long,
@@ -86,7 +92,15 @@ enum Format {
 
 impl Common {
     fn policy(&self) -> Builder {
+        self.store.iter().fold(self.rules(), Builder::store)
+    }
+
+    /// Every option but the store.
+    fn rules(&self) -> Builder {
         let mut builder = Policy::builder();
+        if let Some(account) = &self.account {
+            builder = builder.account(account);
+        }
         if let Some(provider) = &self.provider {
             builder = builder.provider(provider);
         }

@@ -100,6 +100,15 @@ impl Checker {
             let high = if self.clock == Clock::Real { f64::INFINITY } else { high };
             self.within(&format!("gap {}", index + 1), [low, high], gap);
         }
+        for (index, start) in expect.sent_to.iter().enumerate() {
+            let seen = seen.get(index);
+            if !seen.is_some_and(|seen| format!("{}{}", seen.origin, seen.path).starts_with(start)) {
+                // A path can hold a token, so neither is shown.
+                let what = format!("request {}'s URL", index + 1);
+                let origin = seen.map(|seen| format!("another, at {}", seen.origin));
+                self.differ(&what, &format_args!("the one in sentTo"), origin.as_ref());
+            }
+        }
         for (index, fields) in expect.sent.iter().enumerate() {
             self.fields(&format!("request {}'s", index + 1), fields, |name| {
                 seen.get(index)?.fields.get(name).cloned()

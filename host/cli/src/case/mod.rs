@@ -12,8 +12,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 pub use check::Clock;
-pub use play::{Entry, Happening, Played, play};
-use reprise_host::{Builder, Policy};
+use http::Request;
+pub use play::{DEFAULT_ORIGIN, Entry, Happening, Played, play};
+use reprise_host::{Body, Builder, Policy};
 pub use script::{Chunk, Fault, Reply, Script};
 pub use seen::Seen;
 use serde::Deserialize;
@@ -65,6 +66,13 @@ pub struct Call {
     pub expect: Option<Expect>,
 }
 
+impl Call {
+    /// Its request. A path is put under `origin`, and uploads are found in `folder`.
+    pub fn build(&self, origin: &str, folder: &Path) -> Result<Request<Body>> {
+        self.request.build(if self.request.url.starts_with('/') { origin } else { "" }, folder)
+    }
+}
+
 /// What to check. Whatever is left out is not checked.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -78,6 +86,7 @@ pub struct Expect {
     wait_ms: Option<[f64; 2]>,
     requests: Option<usize>,
     gaps_ms: Option<Vec<[f64; 2]>>,
+    sent_to: Vec<String>,
     sent: Vec<Map<String, Value>>,
     last_sent: Map<String, Value>,
     last_headers: Map<String, Value>,
@@ -131,7 +140,7 @@ impl Case {
         single.into_iter().chain(self.calls.iter().cloned()).collect()
     }
 
-    /// The case's settings, over `variables`.
+    /// The case's settings, over `variables`. A case never opens a store: its keys are made up.
     pub fn settings(
         &self,
         mut builder: Builder,
@@ -143,7 +152,8 @@ impl Case {
         if let Some(config) = &self.config {
             builder = builder.config_text(config.get());
         }
-        builder.variables(variables.into_iter().chain(self.env.clone()))
+        let variables = variables.into_iter().chain(self.env.clone());
+        builder.variables(variables.filter(|(name, _)| name != "REPRISE_STORE"))
     }
 
     /// The case's settings and no others.

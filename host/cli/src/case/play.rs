@@ -13,6 +13,9 @@ use tower::{Layer, Service, service_fn};
 use super::{Case, LATEST_MS, Reply, Script, Seen};
 use crate::report::Report;
 
+/// Where a request goes that has only a path.
+pub const DEFAULT_ORIGIN: &str = "http://case.invalid";
+
 /// A response that stalls for good has no end to wait for.
 const LONGEST_BODY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -24,6 +27,16 @@ pub struct Played {
     pub reports: Vec<Report>,
     /// The requests that the server saw.
     pub seen: Vec<Seen>,
+}
+
+impl Played {
+    /// The policy's events, each with the index of its call.
+    pub fn events(&self) -> impl Iterator<Item = (usize, &Event)> {
+        self.timeline.iter().filter_map(|entry| match &entry.what {
+            Happening::Event(event) => Some((entry.call, event)),
+            Happening::Request { .. } => None,
+        })
+    }
 }
 
 /// One line of a timeline.
@@ -38,8 +51,13 @@ pub struct Entry {
 
 /// Something in a timeline.
 pub enum Happening {
-    /// A request went out, and is to get this.
-    Request(Reply),
+    /// A request went out.
+    Request {
+        /// Where to.
+        origin: String,
+        /// What it is to get.
+        reply: Reply,
+    },
     /// The policy decided something.
     Event(Event),
 }
@@ -56,9 +74,7 @@ pub fn play(case: &Case, settings: Builder, folder: &Path) -> Result<Played> {
         let (sender, timeline) = mpsc::channel();
         let mut calls = Vec::new();
         for (call, planned) in case.all_calls().into_iter().enumerate() {
-            let base =
-                if planned.request.url.starts_with('/') { "http://case.invalid" } else { "" };
-            let request = planned.request.build(base, folder);
+            let request = planned.build(DEFAULT_ORIGIN, folder);
             let request = request.with_context(|| format!("request {}", call + 1))?;
             let (sender, script) = (sender.clone(), script.clone());
             let note = move |what| {
@@ -68,8 +84,9 @@ pub fn play(case: &Case, settings: Builder, folder: &Path) -> Result<Played> {
             let server = service_fn(move |request| {
                 let (script, note) = (script.clone(), note.clone());
                 async move {
-                    let reply = script.receive(request).await?;
-                    note(Happening::Request(reply.clone()));
+                    let seen = Seen::read(request).await?;
+                    let (origin, reply) = (seen.origin.clone(), script.answer(seen));
+                    note(Happening::Request { origin, reply: reply.clone() });
                     reply.give().await
                 }
             });

@@ -158,14 +158,18 @@ impl Script {
 
     /// Reads a request, and picks its reply.
     pub async fn receive(&self, request: Request<Body>) -> Result<Reply, BoxError> {
-        let seen = Seen::read(request).await?;
+        Ok(self.answer(Seen::read(request).await?))
+    }
+
+    /// Picks the reply to a request that has been read.
+    pub fn answer(&self, seen: Seen) -> Reply {
         let (turn, all) = &mut *self.state();
         let reply = self.replies.get(*turn).or(self.replies.last()).cloned().unwrap_or_default();
         *turn += 1;
         if reply.fault != Some(Fault::Refuse) {
             all.push(Seen { at_ms: self.started.elapsed().as_secs_f64() * 1e3, ..seen });
         }
-        Ok(reply)
+        reply
     }
 
     fn state(&self) -> MutexGuard<'_, (usize, Vec<Seen>)> {

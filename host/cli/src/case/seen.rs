@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use futures_util::stream;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, HOST};
 use http::request::Parts;
+use http::uri::Authority;
 use http::{HeaderMap, Request};
 use http_body_util::BodyExt;
 use reprise_host::{Body, BoxError};
@@ -16,6 +17,8 @@ pub struct Seen {
     pub at_ms: f64,
     /// Its method.
     pub method: String,
+    /// The scheme, host and port that it was sent to.
+    pub origin: String,
     /// Its path, without the query.
     pub path: String,
     /// Its headers.
@@ -45,7 +48,7 @@ impl Seen {
             }
         }
         let (method, path) = (head.method.to_string(), head.uri.path().into());
-        Ok(Self { at_ms: 0.0, method, path, headers: head.headers, fields, body })
+        Ok(Self { at_ms: 0.0, method, origin: origin(&head), path, headers: head.headers, fields, body })
     }
 
     /// A parameter as text, however it was written.
@@ -54,6 +57,13 @@ impl Seen {
             .get(name)
             .map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
     }
+}
+
+/// A request that has crossed a socket in HTTP/1.1 names its host only in a header.
+fn origin(head: &Parts) -> String {
+    let host = head.uri.authority().map(Authority::as_str);
+    let host = host.or_else(|| head.headers.get(HOST)?.to_str().ok()).unwrap_or_default();
+    format!("{}://{host}", head.uri.scheme_str().unwrap_or("http"))
 }
 
 async fn body_fields(head: &Parts, body: &Bytes) -> Result<Vec<(String, Value)>, BoxError> {
