@@ -12,7 +12,10 @@ pub mod report;
 pub mod request;
 pub mod run;
 mod send;
+mod serve;
+mod server;
 mod signal;
+mod status;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -27,6 +30,8 @@ const EXAMPLES: &str = r#"Examples:
   reprise send --json '{"chat_id":1,"text":"hi"}' "https://api.telegram.org/bot$TOKEN/sendMessage"
   reprise run --env TOKEN bot.wasm
   reprise proxy --listen 8080 --upstream https://discord.com
+  reprise status 9090
+  reprise serve --env TOKEN webhook.wasm
   reprise flow steps.jsonl
   reprise explain case.json
   reprise config --provider telegram
@@ -50,6 +55,8 @@ enum Command {
     Run(run::Run),
     Config(config::Config),
     Proxy(proxy::Proxy),
+    Serve(serve::Serve),
+    Status(status::Status),
     Flow(flow::Flow),
     Explain(explain::Explain),
 }
@@ -123,6 +130,8 @@ pub fn main() -> ExitCode {
         Command::Run(run) => on_one_thread(run.run(&common)),
         Command::Config(config) => config.run(&common),
         Command::Proxy(proxy) => proxy.run(&common),
+        Command::Serve(serve) => serve.run(&common),
+        Command::Status(status) => on_one_thread(status.run(&common)),
         Command::Flow(flow) => on_one_thread(flow.run(&common)),
         Command::Explain(explain) => explain.run(&common),
     };
@@ -165,5 +174,10 @@ fn without_secrets(mut error: clap::Error) -> clap::Error {
 
 /// Writes a line of results. A reader that has gone is no error.
 fn print(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{line}");
+    try_print(line);
+}
+
+/// The same, and whether there is still a reader.
+fn try_print(line: impl std::fmt::Display) -> bool {
+    writeln!(std::io::stdout(), "{line}").is_ok()
 }

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use reprise_host::{Client, WasiHooks};
-use wasmtime::component::{Component, Linker, ResourceTable};
-use wasmtime::{Engine, Store};
-use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime::component::{Component, InstancePre, Linker, ResourceTable};
+use wasmtime::{Config, Engine, Store};
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 use crate::Common;
@@ -28,12 +28,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Run {
-    /// Let it read and write a folder, under the same name or as GUEST
-    #[arg(long, value_name = "HOST[::GUEST]")]
-    dir: Vec<String>,
-    /// Give it a variable: with a value, or from this environment
-    #[arg(long, value_name = "NAME[=VALUE]")]
-    env: Vec<String>,
+    #[command(flatten)]
+    grants: Grants,
     /// Send each request once, for an app that has the middleware composed in
     #[arg(long)]
     no_policy: bool,
@@ -44,25 +40,8 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) async fn run(self, common: &Common) -> Result<ExitCode> {
-        let mut wasi = WasiCtx::builder();
-        wasi.inherit_stdio().args(&self.command).allow_tcp(false).allow_udp(false);
-        for dir in &self.dir {
-            let (host, guest) = dir.split_once("::").unwrap_or((dir, dir));
-            wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
-                .map_err(|error| anyhow!("--dir {host}: {error}"))?;
-        }
-        for variable in &self.env {
-            match variable.split_once('=') {
-                Some((name, value)) => wasi.env(name, value),
-                // A token may have been typed in place of its name.
-                None => wasi.env(
-                    variable,
-                    std::env::var(variable)
-                        .ok()
-                        .context("--env names a variable that is not set")?,
-                ),
-            };
-        }
+        let mut wasi = self.grants.context()?;
+        wasi.inherit_stdio().args(&self.command);
 
         let progress = Progress::new(common.format);
         let shown = progress.clone();
@@ -78,17 +57,56 @@ impl Run {
     }
 }
 
-/// A compiled WASI command.
-pub struct App {
-    component: Component,
-    linker: Linker<Host>,
+/// What a guest may use besides HTTP.
+#[derive(Args, Clone)]
+pub(crate) struct Grants {
+    /// Let it read and write a folder, under the same name or as GUEST
+    #[arg(long, value_name = "HOST[::GUEST]")]
+    dir: Vec<String>,
+    /// Give it a variable: with a value, or from this environment
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
 }
 
-struct Host {
+impl Grants {
+    pub(crate) fn context(&self) -> Result<WasiCtxBuilder> {
+        let mut wasi = WasiCtx::builder();
+        wasi.allow_tcp(false).allow_udp(false);
+        for dir in &self.dir {
+            let (host, guest) = dir.split_once("::").unwrap_or((dir, dir));
+            wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
+                .map_err(|error| anyhow!("--dir {host}: {error}"))?;
+        }
+        for variable in &self.env {
+            // The message leaves the name out, since a token may have been typed in its place.
+            let inherited =
+                || std::env::var(variable).ok().context("--env names a variable that is not set");
+            match variable.split_once('=') {
+                Some((name, value)) => wasi.env(name, value),
+                None => wasi.env(variable, inherited()?),
+            };
+        }
+        Ok(wasi)
+    }
+}
+
+/// A compiled WASI app.
+pub struct App {
+    pub(crate) linked: InstancePre<Host>,
+}
+
+/// What one instance of an app has.
+pub(crate) struct Host {
     wasi: WasiCtx,
     http: WasiHttpCtx,
     table: ResourceTable,
     hooks: Box<dyn WasiHttpHooks>,
+}
+
+impl Host {
+    pub(crate) fn new(wasi: WasiCtx, hooks: impl WasiHttpHooks + 'static) -> Self {
+        Self { wasi, http: WasiHttpCtx::new(), table: ResourceTable::new(), hooks: Box::new(hooks) }
+    }
 }
 
 impl WasiView for Host {
@@ -106,9 +124,13 @@ impl WasiHttpView for Host {
 impl App {
     /// Compiles the component at `path`.
     pub fn load(path: &Path) -> Result<Self> {
+        Self::load_with(path, &reprise_host::wasmtime_config())
+    }
+
+    pub(crate) fn load_with(path: &Path, config: &Config) -> Result<Self> {
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let engine = Engine::new(&reprise_host::wasmtime_config())?;
+        let engine = Engine::new(config)?;
         let component = Component::new(&engine, bytes).map_err(|error| {
             let cause = error.root_cause().to_string();
             anyhow!(
@@ -125,7 +147,8 @@ impl App {
             wasmtime_wasi::p3::add_to_linker(&mut linker)?;
             wasmtime_wasi_http::p3::add_to_linker(&mut linker)?;
         }
-        Ok(Self { component, linker })
+        let linked = linker.instantiate_pre(&component);
+        Ok(Self { linked: linked.map_err(|error| anyhow!("the app cannot be run here: {error}"))? })
     }
 
     /// Runs it to its exit code, or its trap. Calls that it leaves behind are cancelled.
@@ -134,27 +157,17 @@ impl App {
         wasi: WasiCtx,
         hooks: impl WasiHttpHooks + 'static,
     ) -> Result<wasmtime::Result<u8>> {
-        let host = Host {
-            wasi,
-            http: WasiHttpCtx::new(),
-            table: ResourceTable::new(),
-            hooks: Box::new(hooks),
-        };
-        let mut store = Store::new(self.linker.engine(), host);
-        let linked = self
-            .linker
-            .instantiate_pre(&self.component)
-            .map_err(|error| anyhow!("the app cannot be run here: {error}"))?;
+        let mut store = Store::new(self.linked.engine(), Host::new(wasi, hooks));
         let ended = 'run: {
             #[cfg(feature = "p3")]
-            if let Ok(command) = wasmtime_wasi::p3::bindings::CommandPre::new(linked.clone()) {
+            if let Ok(command) = wasmtime_wasi::p3::bindings::CommandPre::new(self.linked.clone()) {
                 let command = command.instantiate_async(&mut store).await?;
                 break 'run store
                     .run_concurrent(async |store| command.wasi_cli_run().call_run(store).await)
                     .await
                     .flatten();
             }
-            let command = wasmtime_wasi::p2::bindings::CommandPre::new(linked);
+            let command = wasmtime_wasi::p2::bindings::CommandPre::new(self.linked.clone());
             let command = command
                 .ok()
                 .context("the app is not a WASI command: it does not export wasi:cli/run")?;

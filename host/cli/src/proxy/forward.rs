@@ -1,77 +1,57 @@
-//! Passing one request to the upstream, and its response back.
+//! Passing one request to its upstream, and its response back.
 
-use anyhow::{Result, ensure};
-use http::header::{self, CONNECTION, CONTENT_TYPE};
-use http::uri::{Authority, Scheme};
-use http::{
-    HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, Version,
-};
+use std::sync::Arc;
+
+use http::header::{self, CONNECTION, LOCATION, TE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body::Body as _;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use reprise_host::{Body, Client, Error, Outcome, Policy, Retry};
-use serde_json::json;
+use reprise_host::{Body, Client, Error, KeepAlive, Outcome, Retry, header_map};
 use tower::Service;
 
 use super::guard::{Guarded, Refusal};
-use crate::request::{JSON, parse_url};
+use super::room::Room;
+use super::upstream::Upstream;
+use crate::server::{lists, own_error, tokens};
 
 /// Headers that are about one connection, and not about the message.
-static HOP_BY_HOP: [HeaderName; 9] = [
+static HOP_BY_HOP: [HeaderName; 8] = [
     CONNECTION,
     HeaderName::from_static("keep-alive"),
     HeaderName::from_static("proxy-connection"),
     header::PROXY_AUTHENTICATE,
     header::PROXY_AUTHORIZATION,
-    header::TE,
-    header::TRAILER,
+    TE,
     header::TRANSFER_ENCODING,
     header::UPGRADE,
 ];
 
-/// The one server that requests go to.
-pub struct Upstream {
-    scheme: Scheme,
-    authority: Authority,
-    /// What every path is put under.
-    prefix: String,
-}
+/// How a request that found no room is answered: like any other that is deferred unsent.
+const NO_ROOM: [(&str, &str); 6] = [
+    ("reprise-outcome", "deferred"),
+    ("reprise-reason", "queue-full"),
+    ("reprise-attempts", "0"),
+    ("reprise-wait-ms", "1000"),
+    ("retry-after", "1"),
+    ("connection", "close"),
+];
 
-impl Upstream {
-    pub fn parse(text: &str) -> Result<Self> {
-        let url = parse_url(text)?;
-        let is_bare =
-            url.username().is_empty() && url.password().is_none() && url.query().is_none();
-        ensure!(
-            is_bare,
-            "the URL must have no user, password or query: the proxy holds no credentials"
-        );
-        let prefix = url.path().trim_end_matches('/').into();
-        Ok(Self { scheme: url.scheme().parse()?, authority: url.authority().parse()?, prefix })
-    }
-
-    /// Only the path and the query are the client's to choose.
-    fn locate(&self, asked: &Uri) -> Option<Uri> {
-        let rest = asked.path_and_query().filter(|rest| rest.path().starts_with('/'))?;
-        let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone());
-        if self.prefix.is_empty() {
-            uri.path_and_query(rest.clone())
-        } else {
-            uri.path_and_query(format!("{}{rest}", self.prefix))
-        }
-        .build()
-        .ok()
-    }
+/// An upstream, and what its calls go through.
+pub struct Route {
+    pub upstream: Upstream,
+    pub service: Retry<Client>,
+    pub room: Room,
 }
 
 pub struct Forwarder {
-    service: Retry<Client>,
-    upstream: Upstream,
+    routes: Vec<Arc<Route>>,
     max_body: u64,
 }
 
 impl Forwarder {
-    pub fn new(policy: &Policy, upstream: Upstream, max_body: u64) -> Self {
-        Self { service: policy.service(), upstream, max_body }
+    pub fn new(routes: Vec<Route>, max_body: u64) -> Self {
+        Self { routes: routes.into_iter().map(Arc::new).collect(), max_body }
     }
 
     /// hyper drops the future if the client goes. It polls it at once, having read what has come of
@@ -80,47 +60,66 @@ impl Forwarder {
         &self,
         request: Request<Incoming>,
     ) -> impl Future<Output = Response<Body>> + use<> {
-        let (request, mut service) = (self.prepare(request), self.service.clone());
+        let prepared = self.prepare(request);
         async move {
-            let mut response = match request {
-                Ok(request) => service.call(request).await.unwrap_or_else(no_response),
-                Err(refusal) => return refuse(refusal),
-            };
-            remove_hop_by_hop(response.headers_mut());
-            *response.version_mut() = Version::HTTP_11;
-            response
+            match prepared {
+                Ok((route, request)) => route.call(request).await.unwrap_or_else(refuse),
+                Err(refusal) => refuse(refusal),
+            }
         }
     }
 
-    fn prepare(&self, mut request: Request<Incoming>) -> Result<Request<Guarded>, Refusal> {
+    fn prepare(
+        &self,
+        mut request: Request<Incoming>,
+    ) -> Result<(Arc<Route>, Request<Guarded>), Refusal> {
         if request.body().size_hint().lower() > self.max_body {
             return Err(Refusal::TooLarge(self.max_body));
         }
-        let uri =
-            self.upstream.locate(request.uri()).filter(|_| request.method() != Method::CONNECT);
-        (*request.uri_mut(), *request.version_mut()) =
-            (uri.ok_or(Refusal::NoPath)?, Version::HTTP_11);
+        let asked = request.uri().path_and_query().filter(|_| request.method() != Method::CONNECT);
+        let asked = asked.filter(|asked| asked.path().starts_with('/')).ok_or(Refusal::NoPath)?;
+        let found = self.routes.iter().find_map(|it| Some((it, it.upstream.locate(asked)?)));
+        let (route, uri) = found.ok_or(Refusal::NoUpstream)?;
+        (*request.uri_mut(), *request.version_mut()) = (uri, Version::HTTP_11);
+        request.extensions_mut().insert(KeepAlive);
+
         let headers = request.headers_mut();
+        let takes_trailers = lists(headers, &TE, "trailers");
         remove_hop_by_hop(headers);
         headers.remove(header::HOST);
         headers.remove(header::EXPECT);
-        Ok(request.map(|body| Guarded::new(body, self.max_body)))
+        if takes_trailers {
+            headers.insert(TE, HeaderValue::from_static("trailers"));
+        }
+        Ok((route.clone(), request.map(|body| Guarded::new(body, self.max_body))))
+    }
+}
+
+impl Route {
+    async fn call(&self, request: Request<Guarded>) -> Result<Response<Body>, Refusal> {
+        let permit = self.room.take()?;
+        let mut response = self.service.clone().call(request).await.unwrap_or_else(no_response);
+        *response.version_mut() = Version::HTTP_11;
+        let headers = response.headers_mut();
+        remove_hop_by_hop(headers);
+        if let Some(location) = headers.get(LOCATION).and_then(|it| self.upstream.relocate(it)) {
+            headers.insert(LOCATION, location);
+        }
+        let Some(permit) = permit else { return Ok(response) };
+        // The connection is in use until the body ends, so the body keeps the permit.
+        let keep_permit = move |error| {
+            let _kept = &permit;
+            error
+        };
+        Ok(response.map(|body| Body::new(body.map_err(keep_permit))))
     }
 }
 
 fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = || {
-        headers
-            .get_all(CONNECTION)
-            .iter()
-            .filter_map(|value| value.to_str().ok())
-            .flat_map(|list| list.split(','))
-    };
-    let is_doomed = |name: &&HeaderName| {
-        HOP_BY_HOP.contains(name)
-            || listed().any(|other| other.trim().eq_ignore_ascii_case(name.as_str()))
-    };
-    let doomed: Vec<_> = headers.keys().filter(is_doomed).cloned().collect();
+    let listed = tokens(headers, &CONNECTION).filter(|name| headers.contains_key(*name));
+    let listed = listed.filter_map(|name| name.parse().ok());
+    let standard = headers.keys().filter(|name| HOP_BY_HOP.contains(name)).cloned();
+    let doomed: Vec<HeaderName> = listed.chain(standard).collect();
     doomed.iter().for_each(|name| _ = headers.remove(name));
 }
 
@@ -130,25 +129,25 @@ fn no_response(error: Error) -> Response<Body> {
     let refusal = causes
         .find_map(|cause| cause.downcast_ref::<Refusal>())
         .filter(|_| error.outcome() != Outcome::Unknown);
-    let mut response =
-        refusal.map_or_else(|| answer(StatusCode::BAD_GATEWAY, &error), |refusal| refuse(*refusal));
-    response.headers_mut().extend(error.conclusion().header_map());
+    let mut response = match refusal {
+        Some(refusal) => refuse(*refusal),
+        None => own_error(StatusCode::BAD_GATEWAY, &error),
+    };
+    response.headers_mut().extend(header_map(&error.conclusion().headers));
     response
 }
 
 fn refuse(refusal: Refusal) -> Response<Body> {
-    let status = match refusal {
-        Refusal::NoPath => StatusCode::BAD_REQUEST,
-        Refusal::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-        Refusal::TooSlow => StatusCode::REQUEST_TIMEOUT,
+    let (status, headers) = match refusal {
+        Refusal::NoPath => (StatusCode::BAD_REQUEST, &[][..]),
+        Refusal::NoUpstream => (StatusCode::NOT_FOUND, &[][..]),
+        Refusal::NoRoom => (StatusCode::TOO_MANY_REQUESTS, &NO_ROOM[..]),
+        Refusal::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, &[][..]),
+        Refusal::TooSlow => (StatusCode::REQUEST_TIMEOUT, &[][..]),
     };
-    answer(status, &refusal)
-}
-
-fn answer(status: StatusCode, why: &dyn std::fmt::Display) -> Response<Body> {
-    let mut response =
-        Response::new(json!({ "error": format!("reprise: {why}") }).to_string().into());
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+    let mut response = own_error(status, refusal);
+    for &(name, value) in headers {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
 }

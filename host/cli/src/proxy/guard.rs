@@ -19,6 +19,10 @@ const SLOWEST: f64 = 8.0 * 1024.0;
 pub enum Refusal {
     #[error("the request must be for a path")]
     NoPath,
+    #[error("the path must start with the name of an upstream")]
+    NoUpstream,
+    #[error("this upstream's calls use all of its share of the proxy's connections")]
+    NoRoom,
     #[error("the request body is larger than {} MiB", .0 >> 20)]
     TooLarge(u64),
     #[error("the request body came too slowly")]

@@ -1,15 +1,17 @@
-//! Prometheus metrics. Every label is a case of a WIT enum, so they are few and hold no secret.
+//! Prometheus metrics. Every label is a profile's name or a case of a WIT enum, so they are few and hold no secret.
 
 use std::sync::atomic::AtomicU64;
 
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::{Response, StatusCode};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use reprise_host::{Body, Event, Policy};
+use reprise_host::{Body, Event, EventKind, Policy, Reason};
+
+use super::respond_with;
+use crate::request::JSON;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -36,12 +38,12 @@ impl Metrics {
         );
         this.registry.register(
             "waits",
-            "Retries, waits for other calls, and fallbacks",
+            "Retries, waits for other calls, fallbacks and hedges",
             this.waits.clone(),
         );
         this.registry.register(
             "wait_seconds",
-            "Time planned for those whose length was known",
+            "Time that the calls which have ended spent waiting",
             this.wait_seconds.clone(),
         );
         this.registry.register("live_calls", "Calls that have not ended", this.live.clone());
@@ -55,15 +57,18 @@ impl Metrics {
     }
 
     pub fn count(&self, event: &Event) {
-        let provider = ("provider", event.provider.to_string());
-        if let Some(outcome) = event.outcome {
-            self.calls.get_or_create(&[provider.clone(), ("outcome", outcome.to_string())]).inc();
-            self.attempts.get_or_create(&[provider]).inc_by(event.attempt.into());
-        } else {
-            let labels =
-                [provider, ("kind", event.kind.to_string()), ("reason", event.reason.to_string())];
-            self.waits.get_or_create(&labels).inc();
-            self.wait_seconds.get_or_create(&labels).inc_by(event.delay_ms.unwrap_or(0.0) / 1e3);
+        let provider = || ("provider", event.provider.clone());
+        let labels = |kind: EventKind, reason: Reason| {
+            [provider(), ("kind", kind.to_string()), ("reason", reason.to_string())]
+        };
+        let Some(outcome) = event.outcome else {
+            self.waits.get_or_create(&labels(event.kind, event.reason)).inc();
+            return;
+        };
+        self.calls.get_or_create(&[provider(), ("outcome", outcome.to_string())]).inc();
+        self.attempts.get_or_create(&[provider()]).inc_by(event.attempt.into());
+        for &(reason, ms) in &event.waited_ms {
+            self.wait_seconds.get_or_create(&labels(kind_of(reason), reason)).inc_by(ms / 1e3);
         }
     }
 
@@ -74,13 +79,11 @@ impl Metrics {
                 "application/openmetrics-text; version=1.0.0; charset=utf-8",
                 self.scrape(policy),
             ),
+            "/status" => (StatusCode::OK, JSON, format!("{}\n", policy.status())),
             "/health" => (StatusCode::OK, "text/plain", "ok\n".into()),
-            _ => (StatusCode::NOT_FOUND, "text/plain", "try /metrics or /health\n".into()),
+            _ => (StatusCode::NOT_FOUND, "text/plain", "try /metrics, /status or /health\n".into()),
         };
-        let mut response = Response::new(text.into());
-        *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-        response
+        respond_with(status, content_type, text)
     }
 
     fn scrape(&self, policy: &Policy) -> String {
@@ -91,5 +94,14 @@ impl Metrics {
         let mut text = String::new();
         encode(&mut text, &self.registry).expect("writing to a string cannot fail");
         text
+    }
+}
+
+/// The kind of event that announces a wait for `reason`.
+fn kind_of(reason: Reason) -> EventKind {
+    use Reason::{CoolDown, CredentialRested, InLine, Memory, Outage, Pacing, Shortage};
+    match reason {
+        InLine | CoolDown | Pacing | Outage | Memory | CredentialRested | Shortage => EventKind::Wait,
+        _ => EventKind::Retry,
     }
 }

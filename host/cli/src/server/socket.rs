@@ -1,0 +1,236 @@
+//! A client's connection: when it has been quiet for too long, and whether the client has gone.
+//!
+//! A client that has gone must cancel its call, or its own resend would be a duplicate. But one
+//! that has only closed its sending half still wants its answer, and the two look the same until
+//! something is written: only the first replies with a reset. Every response starts with `H`, so
+//! that byte is written early to find out, and left out when the response comes.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use http::HeaderValue;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, Sleep, sleep};
+
+/// What clients are told of [`IDLE`].
+pub const KEEP_ALIVE: HeaderValue = HeaderValue::from_static("timeout=600");
+/// Longer than clients and load balancers keep a connection, so that they are the ones to close it.
+const IDLE: Duration = Duration::from_secs(620);
+/// The same while other clients wait for a descriptor.
+const IDLE_IN_A_CROWD: Duration = Duration::from_secs(2);
+/// From a request's first byte to the end of its headers.
+const HEAD: Duration = Duration::from_secs(10);
+/// A client that closes its sending half does so straight after its request.
+const HALF_CLOSE: Duration = Duration::from_secs(1);
+/// How often the limits are checked. One slow timer costs less than setting one for each request.
+const TICK: Duration = Duration::from_secs(2);
+/// How often a half-closed connection is checked for a reset.
+const RESET_TICK: Duration = Duration::from_millis(100);
+
+/// How far the current request has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// There is none.
+    Idle,
+    /// It has no response yet.
+    Asked,
+    Answering,
+    /// The response's body is over, and some of it may still be buffered.
+    Answered,
+    /// The body failed. `reset` is for a client that would take a plain close for its end.
+    Failing { reset: bool },
+    /// All that came before the failure has been written.
+    Failed,
+}
+
+/// What a connection's socket, service and response body tell one another.
+pub struct Exchange {
+    phase: Mutex<Phase>,
+    slot: OwnedSemaphorePermit,
+}
+
+impl Exchange {
+    pub fn new(slot: OwnedSemaphorePermit) -> Arc<Self> {
+        Arc::new(Self { phase: Mutex::new(Phase::Idle), slot })
+    }
+
+    pub fn phase(&self) -> Phase {
+        *self.phase.lock()
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        *self.phase.lock() = phase;
+    }
+
+    /// Whether the server has no room for another connection.
+    pub fn is_crowded(&self) -> bool {
+        self.slot.semaphore().available_permits() == 0
+    }
+}
+
+pub struct Socket {
+    stream: TcpStream,
+    exchange: Arc<Exchange>,
+    timer: Pin<Box<Sleep>>,
+    /// When the client last sent something, or the last response ended.
+    active_at: Instant,
+    /// When the first byte of the next request came.
+    head_began: Option<Instant>,
+    /// Since when the client has taken none of its response.
+    blocked_since: Option<Instant>,
+    has_ended: bool,
+    /// Whether the next response's first byte has been written already.
+    has_probed: bool,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream, exchange: Arc<Exchange>) -> Self {
+        let _ = stream.set_nodelay(true);
+        Self {
+            stream,
+            exchange,
+            timer: Box::pin(sleep(TICK)),
+            active_at: Instant::now(),
+            head_began: None,
+            blocked_since: None,
+            has_ended: false,
+            has_probed: false,
+        }
+    }
+
+    fn poll_tick(&mut self, context: &mut Context) -> Poll<()> {
+        ready!(self.timer.as_mut().poll(context));
+        self.timer.as_mut().reset(Instant::now() + if self.has_ended { RESET_TICK } else { TICK });
+        Poll::Ready(())
+    }
+
+    fn is_too_quiet(&self) -> bool {
+        match self.head_began {
+            Some(began) => began.elapsed() > HEAD,
+            None if self.exchange.is_crowded() => self.active_at.elapsed() > IDLE_IN_A_CROWD,
+            None => self.active_at.elapsed() > IDLE,
+        }
+    }
+
+    /// hyper drops a request when it reads the end of the stream, so that is kept from it until
+    /// the response is over or the client proves to be gone.
+    fn poll_after_end(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        while self.exchange.phase() != Phase::Idle {
+            if let Some(reset) = self.stream.take_error()? {
+                return Poll::Ready(Err(reset));
+            }
+            ready!(self.poll_tick(context));
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        if self.has_ended {
+            return self.poll_after_end(context);
+        }
+        let (before, phase) = (buffer.filled().len(), self.exchange.phase());
+        match Pin::new(&mut self.stream).poll_read(context, buffer)? {
+            Poll::Ready(()) if buffer.filled().len() > before => {
+                let now = Instant::now();
+                self.active_at = now;
+                if phase == Phase::Idle {
+                    self.head_began.get_or_insert(now);
+                }
+                Poll::Ready(Ok(()))
+            }
+            // It is too late to write the probe, and too late for a half-close.
+            Poll::Ready(()) if phase == Phase::Answering && self.active_at.elapsed() > HALF_CLOSE => {
+                Poll::Ready(Ok(()))
+            }
+            Poll::Ready(()) => {
+                self.has_ended = true;
+                self.timer.as_mut().reset(Instant::now());
+                self.poll_after_end(context)
+            }
+            Poll::Pending if phase == Phase::Idle => loop {
+                ready!(self.poll_tick(context));
+                if self.is_too_quiet() {
+                    return Poll::Ready(Ok(()));
+                }
+            },
+            Poll::Pending => Poll::Pending,
+        }
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        if std::mem::take(&mut self.has_probed) {
+            return Poll::Ready(Ok(1));
+        }
+        if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
+            self.blocked_since = None;
+            return Poll::Ready(written);
+        }
+        // A response that nobody reads would keep its place in flight for ever.
+        let since = *self.blocked_since.get_or_insert_with(Instant::now);
+        while since.elapsed() <= IDLE {
+            ready!(self.poll_tick(context));
+        }
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    /// hyper calls this on each of its turns, once it has written all that it had buffered.
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        let has_news = match self.exchange.phase() {
+            Phase::Asked if self.has_ended && !self.has_probed => {
+                self.has_probed = ready!(Pin::new(&mut self.stream).poll_write(context, b"H"))? == 1;
+                true
+            }
+            Phase::Answered => {
+                self.exchange.enter(Phase::Idle);
+                (self.active_at, self.head_began) = (Instant::now(), None);
+                self.has_ended || self.poll_tick(context).is_ready()
+            }
+            Phase::Failing { reset } => {
+                if reset {
+                    self.stream.set_zero_linger()?;
+                }
+                self.exchange.enter(Phase::Failed);
+                true
+            }
+            _ => false,
+        };
+        if has_news {
+            context.waker().wake_by_ref();
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
