@@ -2,6 +2,7 @@
 
 mod cases;
 mod cli;
+mod explain;
 mod fleet;
 mod flow;
 mod guests;
@@ -12,6 +13,7 @@ mod many;
 mod middleware;
 mod proxy;
 mod scenarios;
+mod serve;
 mod simulation;
 mod support;
 mod transport;

@@ -1,19 +1,26 @@
 //! `reprise proxy`, over real sockets.
 
+mod connections;
+mod matrix;
+mod soak;
+mod store;
+mod streams;
+mod upstreams;
+mod watching;
+
 use futures_util::future::join_all;
-use reprise_host::{Body, Client};
+use reprise_host::Client;
 use reprise_tests::process::{self, Proxy, eventually, send_plain, signal};
 use reprise_tests::socket::Server;
 use reprise_tests::world::World;
-use reprise_tests::{SECRET, scenario};
+use reprise_tests::scenario;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tower::ServiceExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
 
-use crate::host::{assert_chunk_by_chunk, streaming};
 use crate::support::{
-    delivered, flood, get, post, reprise, run, script, send_message, telegram_url, world,
+    BINARY, delivered, flood, get, reprise, script, send_message, world,
 };
 
 pub async fn watched(upstream: &str, flags: &[&str]) -> Proxy {
@@ -23,6 +30,19 @@ pub async fn watched(upstream: &str, flags: &[&str]) -> Proxy {
 
 pub async fn metrics(proxy: &Proxy) -> String {
     send_plain(&Client::new(), get(&format!("{}/metrics", proxy.metrics))).await.body.unwrap()
+}
+
+/// Waits until the metrics have `line`.
+async fn until_metric(proxy: &Proxy, line: &str) {
+    eventually(line, async || metrics(proxy).await.lines().any(|found| found == line)).await;
+}
+
+/// `reprise`, under the shell's `ulimit` with these arguments.
+fn limited(ulimit: &str) -> tokio::process::Command {
+    drop(reprise());
+    let mut shell = process::command("sh");
+    shell.args(["-c", &format!("ulimit {ulimit} && exec \"$0\" \"$@\""), BINARY]);
+    shell
 }
 
 async fn connect(proxy: &Proxy, request: &str) -> TcpStream {
@@ -36,6 +56,28 @@ async fn exchange(proxy: &Proxy, request: &str) -> String {
     let mut response = Vec::new();
     let _ = connect(proxy, request).await.read_to_end(&mut response).await;
     String::from_utf8(response).unwrap()
+}
+
+/// The URL of a server that writes `response` to each connection, and the requests as they came.
+async fn raw_server(response: &str) -> (String, mpsc::UnboundedReceiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let ((sender, requests), response) = (mpsc::unbounded_channel(), response.to_owned());
+    let is_whole = |request: &str| match request.split_once("\r\n\r\n") {
+        Some((head, body)) => !head.contains("chunked") || body.ends_with("\r\n\r\n"),
+        None => false,
+    };
+    tokio::spawn(async move {
+        while let Ok((mut stream, _)) = listener.accept().await {
+            let mut request = Vec::new();
+            while stream.read_buf(&mut request).await.is_ok_and(|size| size > 0)
+                && !is_whole(&String::from_utf8_lossy(&request))
+            {}
+            let _ = sender.send(String::from_utf8_lossy(&request).into_owned());
+            let _ = stream.write_all(response.as_bytes()).await;
+        }
+    });
+    (url, requests)
 }
 
 #[tokio::test]
@@ -111,37 +153,6 @@ async fn with_no_response_it_answers_502_with_the_outcome() {
 }
 
 #[tokio::test]
-async fn a_stream_passes_chunk_by_chunk() {
-    let (server, sender) = streaming();
-    let proxy = watched(&server.url, &["--provider", "openai"]).await;
-    let call = Client::new().oneshot(post(&format!("{}/v1/responses", proxy.url), &json!({})));
-    assert_chunk_by_chunk(sender, async { Body::new(call.await.unwrap().into_body()) }).await;
-}
-
-#[tokio::test]
-async fn a_client_that_disconnects_cancels_its_call() {
-    let (server, world) = world(json!({ "refusals": [flood("1", 50)] }));
-    let proxy = watched(&server.url, &[]).await;
-    let client =
-        connect(&proxy, "GET /bot1:x/sendMessage?chat_id=1&text=hi HTTP/1.1\r\n\r\n").await;
-    eventually("it waits", async || metrics(&proxy).await.contains("reprise_queue_depth 1")).await;
-    drop(client);
-    eventually("it is cancelled", async || metrics(&proxy).await.contains("reprise_live_calls 0"))
-        .await;
-    assert_eq!(world.ledger().requests.len(), 1);
-}
-
-#[tokio::test]
-async fn a_response_whose_body_breaks_at_once_still_has_its_head() {
-    let headers = json!({ "retry-after": "500", "content-length": "9" });
-    let (server, _) = script(
-        json!([{ "status": 429, "headers": headers, "chunks": [{ "body": "{" }], "fault": "reset" }]),
-    );
-    let response = exchange(&watched(&server.url, &[]).await, "GET / HTTP/1.1\r\n\r\n").await;
-    assert!(response.contains("reprise-wait-ms: 500000"), "{response}");
-}
-
-#[tokio::test]
 async fn a_get_keeps_a_body_that_has_to_be_streamed() {
     let (server, script) = script(json!([{ "status": 200 }]));
     let proxy = watched(&server.url, &[]).await;
@@ -182,78 +193,3 @@ async fn sigterm_defers_waiting_calls_and_finishes_those_in_flight() {
     assert_eq!(delivered(&world), ["in flight"]);
 }
 
-#[tokio::test]
-async fn slow_and_oversized_requests_are_refused_unsent() {
-    let (server, script) = script(json!([{ "status": 200 }]));
-    let proxy = watched(&server.url, &["--max-body-mib", "1"]).await;
-    let upload = |framing: &str, body: &str| {
-        format!("POST / HTTP/1.1\r\nConnection: close\r\n{framing}\r\n\r\n{body}")
-    };
-    let mib = "x".repeat(1 << 20);
-    let requests = [
-        (upload("Content-Length: 1048577", ""), "HTTP/1.1 413"),
-        (upload("Transfer-Encoding: chunked", &format!("100001\r\n{mib}x")), "HTTP/1.1 413"),
-        (upload("Content-Length: 9", "slow"), "HTTP/1.1 408"),
-        (upload(&format!("X-Large: {}", &mib[..66_000]), ""), "HTTP/1.1 431"),
-        ("GET / HTTP/1.1\r\nX-Slow: ".into(), ""),
-    ];
-    for (response, (_, status)) in
-        join_all(requests.iter().map(|(request, _)| exchange(&proxy, request)))
-            .await
-            .iter()
-            .zip(&requests)
-    {
-        assert_eq!(response.get(..12).unwrap_or(response), *status);
-    }
-    assert!(script.seen().is_empty());
-    assert!(
-        exchange(&proxy, &upload("Content-Length: 1048576", &mib))
-            .await
-            .starts_with("HTTP/1.1 200")
-    );
-}
-
-#[tokio::test]
-async fn curl_posts_once_after_a_lost_reply_and_the_metrics_say_so() {
-    let (server, world) = world(json!({ "faults": { "script": ["unavailable", "reset-after"] } }));
-    let proxy = watched(&server.url, &[]).await;
-    let mut curl = process::command(process::tool(&["curl"]));
-    curl.args([
-        "-sS",
-        "--retry",
-        "3",
-        "-w",
-        "%{http_code}",
-        "-d",
-        "chat_id=1&text=once",
-        &telegram_url(&proxy.url, "sendMessage"),
-    ]);
-    let ended = run(&mut curl).await;
-    assert!(
-        ended.out.contains("reprise: outcome unknown") && ended.out.ends_with("424"),
-        "{ended:?}"
-    );
-    assert_eq!(delivered(&world), ["once"]);
-
-    let metrics = metrics(&proxy).await;
-    for line in [
-        r#"reprise_calls_total{provider="telegram",outcome="unknown"} 1"#,
-        r#"reprise_attempts_total{provider="telegram"} 2"#,
-        r#"reprise_waits_total{provider="telegram",kind="retry",reason="unavailable"} 1"#,
-    ] {
-        assert!(metrics.contains(line), "{metrics}");
-    }
-    eventually("both events are logged", async || proxy.log().len() == 2).await;
-    assert!(
-        proxy
-            .log()
-            .iter()
-            .all(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["route"]
-                == "sendMessage")
-    );
-    assert!(!(metrics + &proxy.log().concat()).contains(SECRET));
-    assert_eq!(
-        send_plain(&Client::new(), get(&format!("{}/health", proxy.metrics))).await.status,
-        Some(200)
-    );
-}
