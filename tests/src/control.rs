@@ -25,10 +25,10 @@ use reprise_host::{Body, BoxError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::SECRET;
 use crate::scenario::{self, Scenario};
 use crate::score::Timed;
 use crate::socket::{Handler, Server, handler};
-use crate::SECRET;
 use crate::stage::{self, Plan, Stage};
 use crate::world::World;
 
@@ -98,7 +98,8 @@ pub fn serve() -> Server {
 
 impl Control {
     async fn route(&self, seen: Seen) -> Result<Value> {
-        let plan = |index: &str| stage::plans().get(index.parse::<usize>()?).context("no such case");
+        let plan =
+            |index: &str| stage::plans().get(index.parse::<usize>()?).context("no such case");
         let segments: Vec<_> = seen.path.split('/').skip(1).collect();
         Ok(match (seen.method.as_str(), segments.as_slice()) {
             ("GET", ["cases"]) => list_cases(seen.text("clock")),

@@ -82,7 +82,8 @@ pub struct Stage {
 impl Stage {
     /// Each call's time, and its request.
     pub fn requests(&self) -> Vec<(u64, Request<Body>)> {
-        let build = |call: &Call| call.build(&self.servers[0].url, &folder()).expect("it has been played");
+        let build =
+            |call: &Call| call.build(&self.servers[0].url, &folder()).expect("it has been played");
         self.case.all_calls().iter().map(|call| (call.at_ms, build(call))).collect()
     }
 }
@@ -169,11 +170,13 @@ impl Plan {
         self.findings.get_or_init(|| {
             let (urls, wanted) = (self.stand_ins(), profiles(&play(&self.case, 1)));
             let named = wanted.iter().map(|(_, name)| Some(name.clone()));
-            let mut rehearsals = [self.case.provider.clone()].into_iter().chain(named).map(|name| {
-                let played = play(&self.moved(&urls, name.clone()), 1);
-                (name, played)
-            });
-            let Some((provider, played)) = rehearsals.find(|(_, played)| profiles(played) == wanted)
+            let mut rehearsals =
+                [self.case.provider.clone()].into_iter().chain(named).map(|name| {
+                    let played = play(&self.moved(&urls, name.clone()), 1);
+                    (name, played)
+                });
+            let Some((provider, played)) =
+                rehearsals.find(|(_, played)| profiles(played) == wanted)
             else {
                 let obstacle = Some("its host names choose several profiles");
                 let (provider, refuses) = (self.case.provider.clone(), vec![true; urls.len()]);
@@ -201,7 +204,11 @@ impl Plan {
             } else {
                 None
             };
-            Findings { provider, refuses: urls.iter().map(|url| met(url, true)).collect(), obstacle }
+            Findings {
+                provider,
+                refuses: urls.iter().map(|url| met(url, true)).collect(),
+                obstacle,
+            }
         })
     }
 }
@@ -209,7 +216,8 @@ impl Plan {
 /// Which profile each call ended under.
 fn profiles(played: &Played) -> Vec<(usize, String)> {
     let outcomes = played.events().filter(|(_, event)| event.outcome.is_some());
-    let mut profiles: Vec<_> = outcomes.map(|(call, event)| (call, event.provider.clone())).collect();
+    let mut profiles: Vec<_> =
+        outcomes.map(|(call, event)| (call, event.provider.clone())).collect();
     profiles.sort();
     profiles
 }

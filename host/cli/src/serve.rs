@@ -63,7 +63,12 @@ impl Serve {
         ended
     }
 
-    async fn serve(&self, app: ProxyPre<Host>, output: &Log, server: Server<'_>) -> Result<ExitCode> {
+    async fn serve(
+        &self,
+        app: ProxyPre<Host>,
+        output: &Log,
+        server: Server<'_>,
+    ) -> Result<ExitCode> {
         let policy = server.policy().build()?;
         let (running, mut all_ended) = mpsc::channel(1);
         let handler = Arc::new(Handler {
@@ -116,7 +121,9 @@ impl Handler {
         });
         match answered.await {
             Ok(Ok(response)) => response.map(Body::new),
-            Ok(Err(_)) | Err(_) => own_error(StatusCode::INTERNAL_SERVER_ERROR, "the app gave no response"),
+            Ok(Err(_)) | Err(_) => {
+                own_error(StatusCode::INTERNAL_SERVER_ERROR, "the app gave no response")
+            }
         }
     }
 

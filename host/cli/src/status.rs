@@ -27,7 +27,9 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 /// Show why a proxy's calls are slow: what binds each scope, and how long it will take
 #[derive(Args)]
-#[command(after_help = "Examples:\n  reprise status 9090\n  reprise status --watch proxy.internal:9090")]
+#[command(
+    after_help = "Examples:\n  reprise status 9090\n  reprise status --watch proxy.internal:9090"
+)]
 pub struct Status {
     /// What the proxy's --metrics names: a port, HOST:PORT or a URL
     #[arg(value_name = "ADDR")]
@@ -102,12 +104,14 @@ impl Status {
             url if url.contains("://") => parse_url(url)?.to_string(),
             address => format!("http://{}", server::address(address).map_err(|why| anyhow!(why))?),
         };
-        let base = base.trim_end_matches('/').trim_end_matches("/status").trim_end_matches("/metrics");
+        let base =
+            base.trim_end_matches('/').trim_end_matches("/status").trim_end_matches("/metrics");
         format!("{base}/status").parse().ok().context("the address is not valid")
     }
 }
 
-const NOT_A_STATUS: &str = "that address has no status: give the one that the proxy's --metrics names";
+const NOT_A_STATUS: &str =
+    "that address has no status: give the one that the proxy's --metrics names";
 
 async fn fetch(client: &Client, url: &Uri) -> Result<Value> {
     let read = async {
@@ -116,7 +120,10 @@ async fn fetch(client: &Client, url: &Uri) -> Result<Value> {
     };
     let bytes = timeout(PATIENCE, read).await.unwrap_or_else(|late| Err(late.into()));
     let bytes = bytes.map_err(|error| {
-        anyhow!("cannot reach the proxy's --metrics address: {}", anyhow::Error::from_boxed(error).root_cause())
+        anyhow!(
+            "cannot reach the proxy's --metrics address: {}",
+            anyhow::Error::from_boxed(error).root_cause()
+        )
     })?;
     serde_json::from_slice(&bytes).ok().context(NOT_A_STATUS)
 }
@@ -124,8 +131,10 @@ async fn fetch(client: &Client, url: &Uri) -> Result<Value> {
 impl Snapshot {
     fn to_text(&self) -> String {
         let Self { calls, waiting, scopes } = self;
-        let mut lines =
-            vec![format!("{calls} {}, {waiting} waiting", if *calls == 1 { "call" } else { "calls" })];
+        let mut lines = vec![format!(
+            "{calls} {}, {waiting} waiting",
+            if *calls == 1 { "call" } else { "calls" }
+        )];
         if !scopes.is_empty() {
             let titles = Scope::TITLES.map(String::from);
             let rows = scopes.iter().take(MOST_ROWS).map(Scope::cells);
@@ -139,8 +148,17 @@ impl Snapshot {
 }
 
 impl Scope {
-    const TITLES: [&str; 9] =
-        ["PROVIDER", "SCOPE", "BOUND BY", "LIMIT", "IN FLIGHT", "WAITING", "OLDEST", "DRAINS IN", "TAG"];
+    const TITLES: [&str; 9] = [
+        "PROVIDER",
+        "SCOPE",
+        "BOUND BY",
+        "LIMIT",
+        "IN FLIGHT",
+        "WAITING",
+        "OLDEST",
+        "DRAINS IN",
+        "TAG",
+    ];
 
     fn cells(&self) -> [String; 9] {
         let names = [&self.scope, &self.route, &self.model, &self.target];
@@ -165,7 +183,8 @@ impl Scope {
 }
 
 fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}"));

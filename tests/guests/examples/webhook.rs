@@ -4,7 +4,9 @@
 //! traps, and `/spin` computes for ever.
 
 use reprise_guests::{PLAIN, post, say};
-use wasip2::http::types::{Fields, IncomingRequest, OutgoingBody, OutgoingResponse, ResponseOutparam};
+use wasip2::http::types::{
+    Fields, IncomingRequest, OutgoingBody, OutgoingResponse, ResponseOutparam,
+};
 
 struct Webhook;
 wasip2::http::proxy::export!(Webhook);

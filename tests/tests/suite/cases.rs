@@ -23,7 +23,9 @@ use crate::support::{reprise, run};
 #[test]
 fn every_case_passes_in_virtual_time() {
     let mut problems = Vec::new();
-    for (Plan { case, .. }, seed) in plans().iter().flat_map(|plan| [0, 1, 2].map(|seed| (plan, seed))) {
+    for (Plan { case, .. }, seed) in
+        plans().iter().flat_map(|plan| [0, 1, 2].map(|seed| (plan, seed)))
+    {
         let played = stage::play(case, seed);
         let found = case.check(&played.reports, &played.seen, Clock::Virtual);
         problems.extend(found.iter().map(|problem| format!("{}: {problem}", case.name)));
@@ -43,7 +45,8 @@ fn plan(case: Value) -> Plan {
 
 #[tokio::test]
 async fn a_staged_case_names_only_loopback_and_keeps_its_profile() {
-    let targets = json!([{ "name": "a" }, { "name": "b", "baseUrl": "https://b.example/v1", "key": "k" }]);
+    let targets =
+        json!([{ "name": "a" }, { "name": "b", "baseUrl": "https://b.example/v1", "key": "k" }]);
     let stage = plan(json!({
         "config": {
             "profiles": { "billing": { "hosts": ["a.example"] } },
@@ -193,7 +196,8 @@ async fn every_case_passes_through_the_reqwest_middleware() {
 async fn every_case_of_one_call_passes_through_send() {
     check_over_sockets(12, async |stage| {
         stage.case.request.as_ref()?;
-        let ((mut command, _config), body_file) = (configured(stage), NamedTempFile::new().unwrap());
+        let ((mut command, _config), body_file) =
+            (configured(stage), NamedTempFile::new().unwrap());
         let (head, body) = stage.requests().remove(0).1.into_parts();
         let body = body.collect().await.unwrap().to_bytes();
         std::fs::write(&body_file, &body).unwrap();

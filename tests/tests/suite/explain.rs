@@ -15,7 +15,8 @@ async fn with_file(file: Value, arguments: &str) -> (Ended, TempDir) {
 }
 
 fn failover() -> Value {
-    let spare = json!({ "name": "spare", "baseUrl": "https://spare.example/v1", "keyEnv": "SPARE" });
+    let spare =
+        json!({ "name": "spare", "baseUrl": "https://spare.example/v1", "keyEnv": "SPARE" });
     json!([{ "baseUrl": "https://api.openai.com/v1", "targets": [{ "name": "main" }, spare] }])
 }
 
@@ -33,7 +34,8 @@ async fn explain_plays_failover_and_names_each_rule() {
             "expect": { "sentTo": ["https://api.openai.com/v1/chat", second] },
         })
     };
-    let (ended, folder) = with_file(case("https://spare.example/v1/chat"), "explain file.json").await;
+    let (ended, folder) =
+        with_file(case("https://spare.example/v1/chat"), "explain file.json").await;
     assert_eq!(ended.code, Some(0), "{ended:?}");
     for part in ["to https://spare.example,", "[target main, rule ", "[target spare, rule "] {
         assert!(ended.out.contains(part), "{}", ended.out);
@@ -47,15 +49,20 @@ async fn explain_plays_failover_and_names_each_rule() {
 #[tokio::test]
 async fn config_lists_targets_and_blocks_that_are_not_in_force() {
     let accounts = json!({ "alerts": { "retry": { "attempts": 7 } } });
-    let file = || json!({ "failover": failover(), "channels": { "telegram": { "accounts": accounts } } });
+    let file =
+        || json!({ "failover": failover(), "channels": { "telegram": { "accounts": accounts } } });
     let (ended, _) = with_file(file(), "config --config file.json").await;
     let (targets, unused) = ended.out.split_once("\nNot in force\n").expect(&ended.err);
     assert!(targets.split_once("\nFailover targets\n").unwrap().1.contains("spare"), "{targets}");
     assert!(unused.contains("alerts"), "{unused}");
 
-    let (ended, _) = with_file(file(), "config --config file.json --account alerts --format json").await;
+    let (ended, _) =
+        with_file(file(), "config --config file.json --account alerts --format json").await;
     let shown: Value = serde_json::from_str(&ended.out).unwrap();
-    assert_eq!((&shown["telegram"]["attempts"]["value"], &shown["$unused"]), (&json!(7), &Value::Null));
+    assert_eq!(
+        (&shown["telegram"]["attempts"]["value"], &shown["$unused"]),
+        (&json!(7), &Value::Null)
+    );
 }
 
 #[tokio::test]

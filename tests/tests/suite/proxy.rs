@@ -11,17 +11,15 @@ mod watching;
 use futures_util::future::join_all;
 use reprise_host::Client;
 use reprise_tests::process::{self, Proxy, eventually, send_plain, signal};
+use reprise_tests::scenario;
 use reprise_tests::socket::Server;
 use reprise_tests::world::World;
-use reprise_tests::scenario;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
-use crate::support::{
-    BINARY, delivered, flood, get, reprise, script, send_message, world,
-};
+use crate::support::{BINARY, delivered, flood, get, reprise, script, send_message, world};
 
 pub async fn watched(upstream: &str, flags: &[&str]) -> Proxy {
     Proxy::start(reprise(), upstream, &[&["--format", "json", "--metrics", "0"], flags].concat())
@@ -192,4 +190,3 @@ async fn sigterm_defers_waiting_calls_and_finishes_those_in_flight() {
     assert!(proxy.child.wait().await.unwrap().success());
     assert_eq!(delivered(&world), ["in flight"]);
 }
-

@@ -102,7 +102,8 @@ impl Checker {
         }
         for (index, start) in expect.sent_to.iter().enumerate() {
             let seen = seen.get(index);
-            if !seen.is_some_and(|seen| format!("{}{}", seen.origin, seen.path).starts_with(start)) {
+            if !seen.is_some_and(|seen| format!("{}{}", seen.origin, seen.path).starts_with(start))
+            {
                 // A path can hold a token, so neither is shown.
                 let what = format!("request {}'s URL", index + 1);
                 let origin = seen.map(|seen| format!("another, at {}", seen.origin));

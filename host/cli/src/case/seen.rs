@@ -48,7 +48,15 @@ impl Seen {
             }
         }
         let (method, path) = (head.method.to_string(), head.uri.path().into());
-        Ok(Self { at_ms: 0.0, method, origin: origin(&head), path, headers: head.headers, fields, body })
+        Ok(Self {
+            at_ms: 0.0,
+            method,
+            origin: origin(&head),
+            path,
+            headers: head.headers,
+            fields,
+            body,
+        })
     }
 
     /// A parameter as text, however it was written.

@@ -54,8 +54,11 @@ impl Proxy {
         let policies = policies.collect::<Result<Vec<_>, _>>()?;
         let rooms = Room::divide(server.most_clients, upstreams.len());
         let routes = upstreams.into_iter().zip(&policies).zip(rooms);
-        let routes =
-            routes.map(|((upstream, policy), room)| Route { upstream, service: policy.service(), room });
+        let routes = routes.map(|((upstream, policy), room)| Route {
+            upstream,
+            service: policy.service(),
+            room,
+        });
         let forwarder =
             Arc::new(Forwarder::new(routes.collect(), u64::from(self.max_body_mib) << 20));
         server.serve(&policies, move |request| forwarder.forward(request), async {}).await

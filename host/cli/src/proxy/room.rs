@@ -10,7 +10,10 @@ use super::guard::Refusal;
 pub enum Room {
     /// There is no other upstream, so clients beyond the limit can wait to be accepted.
     All,
-    Share { own: Arc<Semaphore>, common: Arc<Semaphore> },
+    Share {
+        own: Arc<Semaphore>,
+        common: Arc<Semaphore>,
+    },
 }
 
 impl Room {
@@ -30,7 +33,8 @@ impl Room {
     /// Takes room for one call, until the permit is dropped.
     pub fn take(&self) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
         let Self::Share { own, common } = self else { return Ok(None) };
-        let permit = own.clone().try_acquire_owned().or_else(|_| common.clone().try_acquire_owned());
+        let permit =
+            own.clone().try_acquire_owned().or_else(|_| common.clone().try_acquire_owned());
         permit.map(Some).map_err(|_| Refusal::NoRoom)
     }
 }

@@ -43,7 +43,12 @@ impl Upstream {
             url.username().is_empty() && url.password().is_none() && url.query().is_none();
         ensure!(is_bare, "the URL must have no user, password or query: keys go in the config");
         let prefix = url.path().trim_end_matches('/').into();
-        Ok(Self { mount, scheme: url.scheme().parse()?, authority: url.authority().parse()?, prefix })
+        Ok(Self {
+            mount,
+            scheme: url.scheme().parse()?,
+            authority: url.authority().parse()?,
+            prefix,
+        })
     }
 
     /// Where a request goes, if it is for this upstream. Only its path and query are the client's to choose.
@@ -58,7 +63,8 @@ impl Upstream {
     /// A `Location` that is a path on the upstream, as the client must ask for it. As it stands it
     /// would take the client, and its credential, to whichever upstream has that path here.
     pub fn relocate(&self, location: &HeaderValue) -> Option<HeaderValue> {
-        let path = location.to_str().ok().filter(|it| it.starts_with('/') && !it.starts_with("//"))?;
+        let path =
+            location.to_str().ok().filter(|it| it.starts_with('/') && !it.starts_with("//"))?;
         let direct = || format!("{}://{}{path}", self.scheme, self.authority);
         let moved = rebase(path, &self.prefix, &self.mount);
         moved.or_else(|| (!self.mount.is_empty()).then(direct))?.try_into().ok()
@@ -67,7 +73,8 @@ impl Upstream {
 
 /// `path` with `new` in place of its first segments, if those are `old`.
 fn rebase(path: &str, old: &str, new: &str) -> Option<String> {
-    let rest = path.strip_prefix(old).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))?;
+    let rest =
+        path.strip_prefix(old).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))?;
     let root = if new.is_empty() && !rest.starts_with('/') { "/" } else { new };
     Some(format!("{root}{rest}"))
 }
@@ -108,7 +115,8 @@ mod tests {
             ("a=http://a.test", "//b.test/next", None),
             ("http://a.test/v1", "/v1/next", Some("/next")),
         ] {
-            let moved = parse(&[upstream]).unwrap()[0].relocate(&HeaderValue::from_static(location));
+            let moved =
+                parse(&[upstream]).unwrap()[0].relocate(&HeaderValue::from_static(location));
             assert_eq!(moved, expected.map(HeaderValue::from_static), "{upstream} {location}");
         }
     }

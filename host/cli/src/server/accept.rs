@@ -22,9 +22,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
-use super::{Log, lists};
 use super::body::Answer;
 use super::socket::{Exchange, KEEP_ALIVE, Phase, Socket};
+use super::{Log, lists};
 
 /// A request's line and headers must fit in this many bytes, and this many headers.
 const MAX_HEAD: usize = 64 << 10;

@@ -101,7 +101,9 @@ impl Metrics {
 fn kind_of(reason: Reason) -> EventKind {
     use Reason::{CoolDown, CredentialRested, InLine, Memory, Outage, Pacing, Shortage};
     match reason {
-        InLine | CoolDown | Pacing | Outage | Memory | CredentialRested | Shortage => EventKind::Wait,
+        InLine | CoolDown | Pacing | Outage | Memory | CredentialRested | Shortage => {
+            EventKind::Wait
+        }
         _ => EventKind::Retry,
     }
 }

@@ -44,7 +44,9 @@ pub enum Phase {
     /// The response's body is over, and some of it may still be buffered.
     Answered,
     /// The body failed. `reset` is for a client that would take a plain close for its end.
-    Failing { reset: bool },
+    Failing {
+        reset: bool,
+    },
     /// All that came before the failure has been written.
     Failed,
 }
@@ -151,7 +153,9 @@ impl AsyncRead for Socket {
                 Poll::Ready(Ok(()))
             }
             // It is too late to write the probe, and too late for a half-close.
-            Poll::Ready(()) if phase == Phase::Answering && self.active_at.elapsed() > HALF_CLOSE => {
+            Poll::Ready(())
+                if phase == Phase::Answering && self.active_at.elapsed() > HALF_CLOSE =>
+            {
                 Poll::Ready(Ok(()))
             }
             Poll::Ready(()) => {
@@ -187,7 +191,9 @@ impl AsyncWrite for Socket {
         if std::mem::take(&mut self.has_probed) {
             return Poll::Ready(Ok(1));
         }
-        if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write_vectored(context, slices) {
+        if let Poll::Ready(written) =
+            Pin::new(&mut self.stream).poll_write_vectored(context, slices)
+        {
             self.blocked_since = None;
             return Poll::Ready(written);
         }
@@ -207,7 +213,8 @@ impl AsyncWrite for Socket {
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         let has_news = match self.exchange.phase() {
             Phase::Asked if self.has_ended && !self.has_probed => {
-                self.has_probed = ready!(Pin::new(&mut self.stream).poll_write(context, b"H"))? == 1;
+                self.has_probed =
+                    ready!(Pin::new(&mut self.stream).poll_write(context, b"H"))? == 1;
                 true
             }
             Phase::Answered => {

@@ -19,11 +19,16 @@ use crate::support::{flood, get, post, reprise, script, world};
 async fn more_calls_than_descriptors_are_all_delivered_at_the_first_try() {
     for ulimit in ["-Sn 128", "-n 160"] {
         let (server, script) = script(json!([{ "status": 200, "delayMs": 300 }]));
-        let (proxy, client) = (Proxy::start(limited(ulimit), &server.url, &[]).await, Client::new());
+        let (proxy, client) =
+            (Proxy::start(limited(ulimit), &server.url, &[]).await, Client::new());
         let order = |n| post(&format!("{}/orders/{n}", proxy.url), &json!({}));
         let reports = join_all((0..250).map(|n| send_plain(&client, order(n)))).await;
         for report in reports {
-            assert_eq!((report.status, report.attempts), (Some(200), Some(1)), "{ulimit}: {report:?}");
+            assert_eq!(
+                (report.status, report.attempts),
+                (Some(200), Some(1)),
+                "{ulimit}: {report:?}"
+            );
         }
         assert_eq!(script.seen().len(), 250);
         // A soft limit is raised, and a hard one is named.
@@ -66,7 +71,8 @@ async fn a_client_that_closes_its_sending_half_gets_its_answers() {
     let plays = rows.map(async |(reply, requests, end)| {
         let (server, _) = script(json!([reply]));
         let proxy = watched(&server.url, &[]).await;
-        let (mut stream, mut text) = (connect(&proxy, &request.repeat(requests)).await, String::new());
+        let (mut stream, mut text) =
+            (connect(&proxy, &request.repeat(requests)).await, String::new());
         stream.shutdown().await.unwrap();
         stream.read_to_string(&mut text).await.unwrap();
         assert!(text.starts_with("HTTP/1.1 200") && text.ends_with(end), "{text}");
@@ -80,7 +86,8 @@ async fn a_thousand_small_headers_pass() {
     let (server, mut upstream) = super::raw_server("HTTP/1.1 204 No Content\r\n\r\n").await;
     let proxy = watched(&server, &[]).await;
     let headers: String = (0..1_000).map(|n| format!("x-{n}: 1\r\n")).collect();
-    let response = exchange(&proxy, &format!("GET / HTTP/1.1\r\nConnection: close\r\n{headers}\r\n")).await;
+    let response =
+        exchange(&proxy, &format!("GET / HTTP/1.1\r\nConnection: close\r\n{headers}\r\n")).await;
     assert!(response.starts_with("HTTP/1.1 204"), "{response}");
     assert_eq!(upstream.recv().await.unwrap().matches("\nx-").count(), 1_000);
 }
@@ -91,10 +98,12 @@ async fn a_log_that_nobody_reads_stops_nothing() {
     let (address, client) = (free_address(), Client::new());
     let mut command = reprise();
     command.args(["proxy", "--format", "json", "--listen", &address.to_string()]);
-    let mut child = command.args(["--upstream", &server.url]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command.args(["--upstream", &server.url]).stderr(Stdio::piped()).spawn().unwrap();
     eventually("it listens", async || TcpStream::connect(address).await.is_ok()).await;
     // Their events are several times what a pipe holds.
-    let calls = stream::iter(0..1_000).map(|_| send_plain(&client, get(&format!("http://{address}"))));
+    let calls =
+        stream::iter(0..1_000).map(|_| send_plain(&client, get(&format!("http://{address}"))));
     assert!(calls.buffer_unordered(8).all(async |report| report.status == Some(404)).await);
     signal(&child, "TERM").await;
     assert!(child.wait().await.unwrap().success());

@@ -22,7 +22,9 @@ async fn an_odd_but_healthy_response_reads_the_same() {
         format!("HTTP/1.1 103 Early Hints\r\n\r\n{}", ok("Content-Length: 2\r\n\r\nhi")),
         ok("Transfer-Encoding: chunked\r\n\r\n1;a=b\r\nh\r\n1\r\ni\r\n0\r\n\r\n"),
         ok("Content-Type: application/json\r\nContent-Length: 8\r\n\r\nnot JSON"),
-        ok("Content-Type: application/json\r\nContent-Encoding: odd\r\nContent-Length: 2\r\n\r\nhi"),
+        ok(
+            "Content-Type: application/json\r\nContent-Encoding: odd\r\nContent-Length: 2\r\n\r\nhi",
+        ),
         ok("Content-Type: text/event-stream\r\n\r\ndata: of no known dialect\n\n"),
         ok("Content-Type: text/event-stream\r\nContent-Length: 9\r\n\r\ndata: 1\n\n"),
         ok("Set-Cookie: a=1\r\nSet-Cookie: b=2\r\nX-Name: Zoë\r\nContent-Length: 0\r\n\r\n"),
@@ -30,7 +32,8 @@ async fn an_odd_but_healthy_response_reads_the_same() {
         ok(&format!("Content-Length: {}\r\n\r\n{large}", large.len())),
     ];
     let servers = join_all(responses.iter().map(|response| raw_server(response))).await;
-    let named: Vec<_> = servers.iter().enumerate().map(|(n, (url, _))| format!("u{n}={url}")).collect();
+    let named: Vec<_> =
+        servers.iter().enumerate().map(|(n, (url, _))| format!("u{n}={url}")).collect();
     let flags: Vec<_> = named[1..].iter().flat_map(|named| ["--upstream", named]).collect();
     let (proxy, client) = (watched(&named[0], &flags).await, Client::new());
 

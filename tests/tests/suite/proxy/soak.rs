@@ -50,7 +50,8 @@ fn faulty(ledger: Ledger) -> Handler {
 }
 
 async fn listen(tls: &Tls, handler: Handler) -> String {
-    let (listener, acceptor) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), tls.acceptor.clone());
+    let (listener, acceptor) =
+        (TcpListener::bind("127.0.0.1:0").await.unwrap(), tls.acceptor.clone());
     let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
@@ -102,13 +103,15 @@ async fn the_proxy_keeps_its_promises_to_tls_and_http2_upstreams() {
     let (h1, h2, answer) = (Tls::new("http/1.1"), Tls::new("h2"), faulty(ledger.clone()));
     let urls = [listen(&h1, answer.clone()).await, listen(&h2, answer).await];
 
-    let target = |at: usize, key| json!({ "name": key, "baseUrl": format!("{}/v1", urls[at]), "key": key });
+    let target =
+        |at: usize, key| json!({ "name": key, "baseUrl": format!("{}/v1", urls[at]), "key": key });
     let failover = json!([{ "baseUrl": format!("{}/v1", urls[0]), "targets": [target(0, "one"), target(1, "two")] }]);
     let quick = json!({ "retry": { "minDelayMs": 2 } });
     let providers = json!({ "http": quick, "openai": quick, "telegram": quick });
     let config = json!({ "failover": failover, "providers": providers });
     std::fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
-    std::fs::write(folder.path().join("roots.pem"), h1.authority.pem() + &h2.authority.pem()).unwrap();
+    std::fs::write(folder.path().join("roots.pem"), h1.authority.pem() + &h2.authority.pem())
+        .unwrap();
     let mut command = reprise();
     command.current_dir(&folder).env("SSL_CERT_FILE", "roots.pem");
     command.args(["--config", "config.json", "--store", "store.db", "--format", "json"]);
@@ -119,14 +122,16 @@ async fn the_proxy_keeps_its_promises_to_tls_and_http2_upstreams() {
     let calls = stream::iter(0..count).map(|n| {
         let is_impatient = rng.random_bool(0.02);
         let patience = if is_impatient { rng.random_range(0..10) } else { 120_000 };
-        let call = timeout(Duration::from_millis(patience), send_plain(&client, request(&proxy.url, n)));
+        let call =
+            timeout(Duration::from_millis(patience), send_plain(&client, request(&proxy.url, n)));
         async move {
             let report = call.await.ok();
             assert!(is_impatient || report.is_some(), "call {n} is stuck");
             (n, report.filter(|report| report.outcome == "ok" && report.error.is_none()))
         }
     });
-    let (mut ended, mut successes, mut usages) = (calls.buffer_unordered(AT_ONCE).enumerate(), 0, Vec::new());
+    let (mut ended, mut successes, mut usages) =
+        (calls.buffer_unordered(AT_ONCE).enumerate(), 0, Vec::new());
     while let Some((done, (n, success))) = ended.next().await {
         if let Some(report) = success {
             let has_arrived = match n % 4 {

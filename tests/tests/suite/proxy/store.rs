@@ -21,7 +21,10 @@ use crate::support::{delivered, flood, reprise, run, send_message, world};
 async fn with_each_store(test: impl AsyncFn(&[&str])) {
     let (folder, valkey) = (TempDir::new().unwrap(), Daemon::valkey(free_address()).await);
     let (file, url) = (folder.path().join("store.db"), format!("redis://{}", valkey.address));
-    join_all([["--store", file.to_str().unwrap()], ["--redis", &url]].iter().map(|flags| test(flags))).await;
+    join_all(
+        [["--store", file.to_str().unwrap()], ["--redis", &url]].iter().map(|flags| test(flags)),
+    )
+    .await;
     for file in std::fs::read_dir(&folder).unwrap() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains(SECRET));
@@ -61,7 +64,8 @@ async fn a_proxy_that_is_killed_at_random_sends_nothing_twice_and_loses_nothing_
         let mut rng = Pcg64::seed_from_u64(1);
         for round in 0..5 {
             let mut proxy = watched(&server.url, flags).await;
-            let calls = (0..(round + 1) * MESSAGES / 5).map(|n| tokio::spawn(send_keyed(&proxy, n)));
+            let calls =
+                (0..(round + 1) * MESSAGES / 5).map(|n| tokio::spawn(send_keyed(&proxy, n)));
             let (before, calls) = (world.ledger().requests.len(), calls.collect::<Vec<_>>());
             eventually("it sends", async || world.ledger().requests.len() > before).await;
             sleep(Duration::from_millis(rng.random_range(0..60))).await;
@@ -86,7 +90,8 @@ async fn a_proxy_that_is_killed_at_random_sends_nothing_twice_and_loses_nothing_
 #[tokio::test]
 async fn a_damaged_store_stops_the_proxy_before_it_listens() {
     let (file, (server, _)) = (tempfile::NamedTempFile::new().unwrap(), world(json!({})));
-    std::fs::write(&file, "not a database, but long enough to be taken for one".repeat(20)).unwrap();
+    std::fs::write(&file, "not a database, but long enough to be taken for one".repeat(20))
+        .unwrap();
     let mut command = reprise();
     command.args(["proxy", "--listen", "0", "--upstream", &server.url, "--store"]).arg(file.path());
     let ended = run(&mut command).await;
@@ -99,6 +104,9 @@ async fn with_redis_down_only_keyed_calls_are_held_back() {
     let proxy = watched(&server.url, &["--redis", &format!("redis://{}", valkey.address)]).await;
     valkey.child.kill().await.unwrap();
     assert_eq!(send_keyed(&proxy, 1).await.reason.as_deref(), Some("store-failed"));
-    assert_eq!(send_plain(&Client::new(), send_message(&proxy.url, 2, "plain")).await.outcome, "ok");
+    assert_eq!(
+        send_plain(&Client::new(), send_message(&proxy.url, 2, "plain")).await.outcome,
+        "ok"
+    );
     assert_eq!(delivered(&world), ["plain"]);
 }

@@ -13,9 +13,11 @@ use super::{connect, exchange, raw_server, watched};
 use crate::host::{assert_chunk_by_chunk, streaming};
 use crate::support::{post, script};
 
-pub const CONTENT: &str = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"Danube\"}}]}\n\n";
+pub const CONTENT: &str =
+    "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"Danube\"}}]}\n\n";
 pub const DONE: &str = "data: [DONE]\n\n";
-const OVERLOADED: &str = "data: {\"error\":{\"type\":\"server_error\",\"message\":\"Overloaded\"}}\n\n";
+const OVERLOADED: &str =
+    "data: {\"error\":{\"type\":\"server_error\",\"message\":\"Overloaded\"}}\n\n";
 
 pub fn events(chunks: Value, fault: Option<&str>) -> Value {
     json!({ "status": 200, "headers": { "content-type": "text/event-stream" }, "chunks": chunks, "fault": fault })
@@ -29,19 +31,25 @@ fn prompt() -> Value {
 pub fn completion(version: &str) -> String {
     let body = prompt().to_string();
     let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-    format!("POST /v1/chat/completions HTTP/{version}\r\nConnection: close\r\n{headers}\r\n\r\n{body}")
+    format!(
+        "POST /v1/chat/completions HTTP/{version}\r\nConnection: close\r\n{headers}\r\n\r\n{body}"
+    )
 }
 
 /// What a client with a read timeout gets of a stream that pings for `seconds`, once for each of
 /// `ends`, and whether it ends cleanly.
 async fn after_pings(seconds: usize, ends: &[&str], patience: Duration) -> (String, bool) {
     let replies = ends.iter().enumerate().map(|(attempt, end)| {
-        let pings = vec![json!({ "afterMs": 1_000, "body": ": ping\n\n" }); if attempt == 0 { seconds } else { 0 }];
+        let pings = vec![
+            json!({ "afterMs": 1_000, "body": ": ping\n\n" });
+            if attempt == 0 { seconds } else { 0 }
+        ];
         events([pings, vec![json!({ "body": end })]].concat().into(), None)
     });
     let (server, _) = script(replies.collect());
     let proxy = watched(&server.url, &[]).await;
-    let call = Client::new().oneshot(post(&format!("{}/v1/chat/completions", proxy.url), &prompt()));
+    let call =
+        Client::new().oneshot(post(&format!("{}/v1/chat/completions", proxy.url), &prompt()));
     let mut body = timeout(patience, call).await.expect("the head is in time").unwrap().into_body();
     let mut text = String::new();
     loop {
@@ -92,7 +100,8 @@ async fn a_stream_that_fails_never_ends_cleanly() {
 
 #[tokio::test]
 async fn trailers_pass_both_ways() {
-    let chunked = "Transfer-Encoding: chunked\r\nTrailer: x-sum\r\n\r\n2\r\nhi\r\n0\r\nx-sum: 7\r\n\r\n";
+    let chunked =
+        "Transfer-Encoding: chunked\r\nTrailer: x-sum\r\n\r\n2\r\nhi\r\n0\r\nx-sum: 7\r\n\r\n";
     let (server, mut upstream) = raw_server(&format!("HTTP/1.1 200 OK\r\n{chunked}")).await;
     let request = format!("POST / HTTP/1.1\r\nConnection: close, te\r\nTE: trailers\r\n{chunked}");
     let response = exchange(&watched(&server, &[]).await, &request).await;

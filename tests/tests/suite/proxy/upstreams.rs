@@ -22,7 +22,8 @@ async fn each_upstream_is_served_under_its_name() {
         let report = send_plain(&Client::new(), get(&format!("{}{path}", proxy.url))).await;
         assert_eq!(report.status, Some(status), "{path}");
     }
-    let paths = |script: Script| script.seen().into_iter().map(|seen| seen.path).collect::<Vec<_>>();
+    let paths =
+        |script: Script| script.seen().into_iter().map(|seen| seen.path).collect::<Vec<_>>();
     assert_eq!([paths(at_a), paths(at_b)], [["/x"], ["/v1/y"]]);
 }
 
@@ -51,21 +52,28 @@ struct Keyed {
 impl Keyed {
     async fn start(targets: serde_json::Value, flags: &[&str]) -> Self {
         let (server, script) = script(json!([{ "status": 401 }]));
-        let group = json!({ "baseUrl": format!("{}/v1", server.url), "model": "m", "targets": targets });
+        let group =
+            json!({ "baseUrl": format!("{}/v1", server.url), "model": "m", "targets": targets });
         let (mut command, config) = (reprise(), NamedTempFile::new().unwrap());
         std::fs::write(&config, json!({ "failover": [group] }).to_string()).unwrap();
         command.env("ONE", format!("{SECRET}-1")).env("TWO", format!("{SECRET}-2"));
         command.arg("--config").arg(config.path());
-        Self { proxy: Proxy::start(command, &server.url, flags).await, script, _kept: (server, config) }
+        Self {
+            proxy: Proxy::start(command, &server.url, flags).await,
+            script,
+            _kept: (server, config),
+        }
     }
 
     /// Asks for a completion, and returns all that the server was shown for it.
     async fn shown(&self, model: &str, headers: &[(&str, &str)]) -> String {
         let request = Request::post(format!("{}/v1/chat/completions", self.proxy.url));
-        let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+        let request =
+            headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
         let body = json!({ "model": model, "messages": [{ "role": "user", "content": "hi" }] });
         let before = self.script.seen().len();
-        let report = send_plain(&Client::new(), request.body(body.to_string().into()).unwrap()).await;
+        let report =
+            send_plain(&Client::new(), request.body(body.to_string().into()).unwrap()).await;
         assert!(!format!("{report:?}{:?}", self.proxy.log()).contains(SECRET));
         format!("{:?}", &self.script.seen()[before..])
     }
@@ -102,7 +110,11 @@ async fn a_caller_with_no_key_cannot_spend_the_configured_ones() {
 async fn a_groups_key_or_the_token_spends_them_and_the_token_goes_no_further() {
     let key = format!("Bearer {SECRET}-1");
     let [targets, _] = targets();
-    for header in [("authorization", &*key), ("authorization", "Bearer the-token"), ("reprise-token", "the-token")] {
+    for header in [
+        ("authorization", &*key),
+        ("authorization", "Bearer the-token"),
+        ("reprise-token", "the-token"),
+    ] {
         let keyed = Keyed::start(targets.clone(), &["--token", "the-token"]).await;
         let shown = keyed.shown("m", &[header]).await;
         assert!(shown.contains(&format!("{SECRET}-2")) && !shown.contains("the-token"), "{shown}");

@@ -25,7 +25,8 @@ async fn the_wait_metric_is_what_callers_waited() {
     let waited: f64 = join_all(calls).await.into_iter().sum();
     let metrics = metrics(&proxy).await;
     let lines = metrics.lines().filter(|line| line.starts_with("reprise_wait_seconds_total{"));
-    let counted: f64 = lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum();
+    let counted: f64 =
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum();
     assert!((0.95..=1.0).contains(&(counted / waited)), "{counted} of {waited} s\n{metrics}");
 }
 
