@@ -48,7 +48,7 @@ binaries profile:
 # Every benchmark, and the chart. It takes about ten minutes, once built
 bench: (binaries "release") && js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead (bench-rust "chart")
     rm -f target/bench/scenarios.jsonl
-    just bench-rust delivery overhead hook policy scale proxy start flow
+    just bench-rust delivery overhead hook policy scale proxy waiting start flow
 
 # Some of the Rust benchmarks, by name
 bench-rust *names:
@@ -56,6 +56,7 @@ bench-rust *names:
 
 # A million mixed calls through each host
 soak: (binaries "release") (bench-rust "soak") js::soak python::soak
+    REPRISE_SOAK_CALLS=200000 cargo test --locked --release --test suite proxy::soak -- --nocapture
 
 # Fuzz one parser: hints, markup, splices, config or journal. It needs a C++ compiler
 fuzz target seconds="600":

@@ -5,16 +5,18 @@ mod commands;
 mod delivery;
 mod engine;
 mod overhead;
+mod proxy;
 mod soak;
 mod support;
 
-const BENCHMARKS: [(&str, fn()); 10] = [
+const BENCHMARKS: [(&str, fn()); 11] = [
     ("delivery", delivery::run),
     ("overhead", overhead::clients),
     ("hook", overhead::hook),
     ("policy", engine::first_try),
     ("scale", engine::scale),
-    ("proxy", commands::proxy),
+    ("proxy", proxy::throughput),
+    ("waiting", proxy::waiting),
     ("start", commands::start_up),
     ("flow", commands::flow),
     ("soak", soak::run),

@@ -94,10 +94,14 @@ async fn the_guest_snippet_runs() -> anyhow::Result<()> {
 
 #[tokio::test]
 async fn explain_prints_what_its_page_shows() {
-    let case = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&case, &blocks("docs/cases.md", "json")[0]).unwrap();
-    let ended = run(reprise().arg("explain").arg(case.path())).await;
-    assert_eq!((ended.code, &ended.out), (Some(0), &blocks("docs/cases.md", "text")[0]));
+    let (cases, timelines) = (blocks("docs/cases.md", "json"), blocks("docs/cases.md", "text"));
+    assert_eq!(cases.len(), timelines.len());
+    for (case, timeline) in cases.iter().zip(timelines) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, case).unwrap();
+        let ended = run(reprise().arg("explain").arg(file.path())).await;
+        assert_eq!((ended.code, ended.out), (Some(0), timeline));
+    }
 }
 
 #[test]
