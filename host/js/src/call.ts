@@ -1,189 +1,260 @@
-/** One call: doing what the policy says, until it says that the call is over. */
+/** One call as its caller sees it: a promise, a signal, events, and a body that may yet fail. */
 
-import type { Clock } from "./clock.js";
-import type { Attempt, Conclusion, Event, Policy, Step } from "./component.js";
-import { type Engine, type Instance, Trapped } from "./engine.js";
-import { CallError, type Ending, markAborted } from "./errors.js";
-import { TransportError } from "./failure.js";
+import { encode } from "./body/text.js";
+import type { Client } from "./client.js";
+import type { Conclusion, KeepAlive, Step, Turn } from "./component.js";
+import { Delivery } from "./delivery.js";
+import { Driver, type Owner } from "./driver.js";
+import { type Instance, Trapped } from "./engine.js";
+import { bodyError, CallError, type Ending, markAborted } from "./errors.js";
+import { toEvent } from "./events.js";
 import { Incoming } from "./incoming.js";
+import { Lease } from "./lease.js";
 import type { Outgoing } from "./outgoing.js";
-import { Exchange, type Send } from "./transport.js";
-import { Waiter } from "./waiter.js";
+import { worded } from "./response.js";
+import { watch } from "./signal.js";
+import { CallTrace } from "./tracing.js";
+import { TransportError } from "./transport/failure.js";
 
-/** What the calls of one `createFetch` have in common. */
-export interface Client {
-  engine: Engine;
-  fetch: Send;
-  onEvent: ((event: Event) => void) | undefined;
+/** The caller's promise, until it is settled. After that it would keep the response alive. */
+interface Pending {
+  resolve(response: Response): void;
+  reject(error: unknown): void;
 }
 
 /** A request on its way through the policy. */
-export class Call {
-  readonly #client: Client;
-  readonly #clock: Clock;
-  readonly #outgoing: Outgoing;
-  readonly #waiter: Waiter;
+export class Call implements Owner {
+  readonly client: Client;
+  readonly outgoing: Outgoing;
+  readonly trace: CallTrace | undefined;
+  attempts = 0;
   #instance: Instance | undefined;
-  #id = 0;
-  #attempts = 0;
-  /** What the last attempt came to. */
-  #last: Incoming | TransportError | undefined;
+  #drivers: Driver[] = [];
+  #pending: Pending | undefined;
+  #delivery: Delivery | undefined;
+  /** The writing of the call's result to the store. */
+  #recording: Promise<void> | undefined;
+  /** Set when the policy has ended the call. */
+  #ending: Ending | undefined;
+  #isOver = false;
+  #lease: Lease | undefined;
+  #unwatch: (() => void) | undefined;
+  #stopKeepAlive: (() => void) | undefined;
 
   /** Nothing happens until {@link run}. */
   constructor(client: Client, outgoing: Outgoing) {
-    this.#client = client;
-    this.#clock = client.engine.clock;
-    this.#outgoing = outgoing;
-    this.#waiter = new Waiter(this.#clock, outgoing.signal);
+    this.client = client;
+    this.outgoing = outgoing;
+    this.trace = CallTrace.start(outgoing);
   }
 
   /** Takes the call's place in line before it returns, and then sees the call through. */
-  async run(): Promise<Response> {
-    const { body, signal } = this.#outgoing;
-    let conclusion: Conclusion;
-    try {
-      let step = this.#open();
-      for (; step.tag !== "done"; step = this.#next()) {
-        if (step.tag === "send") {
-          const firstTry = await this.#attempt(step.val);
-          if (firstTry) return firstTry;
-        } else if (step.tag === "read") {
-          const parts = body.parts(step.val);
-          this.#report((policy, id) => policy.supply(id, parts));
-        } else {
-          await this.#await(step);
-        }
-      }
-      conclusion = step.val;
-    } catch (error) {
-      this.#discardLast();
-      const ending = this.#cancel();
-      const isAborted = signal?.aborted && !(error instanceof Trapped);
-      throw isAborted ? markAborted(signal.reason, ending) : new CallError(ending, error);
-    } finally {
-      body.release();
-    }
-    return this.#answer(conclusion);
-  }
-
-  #open(): Step {
-    const { method, url, body, signal } = this.#outgoing;
-    this.#instance = this.#client.engine.current();
-    this.#id = this.#instance.newId();
-    const headers = this.#outgoing.headerLines();
-    const now = this.#clock.now();
-    if (!body.isComplete || signal?.aborted) {
-      this.#report((policy, id) => policy.enter(id, now, method, url, headers));
-      return this.#next();
-    }
-    const glimpse = body.glimpse();
-    const timeoutMs = this.#report((policy, id) =>
-      policy.begin(id, now, method, url, headers, glimpse, body.size),
-    );
-    return timeoutMs > 0
-      ? { tag: "send", val: { timeoutMs, dropHeaders: [], splices: [] } }
-      : this.#next();
-  }
-
-  /** Carries out a step that takes time and sends nothing. */
-  async #await(step: Extract<Step, { tag: "wait" | "collect" | "inspect" }>): Promise<void> {
-    if (step.tag === "wait") {
-      await this.#waiter.sleep(step.val);
-    } else if (step.tag === "collect") {
-      const { body } = this.#outgoing;
-      await this.#waiter.until(step.val.until, body.collect(step.val.maxBytes));
-      body.pause();
-      const glimpse = body.glimpse();
-      this.#report((policy, id) => policy.arrive(id, glimpse, body.size, body.isComplete));
-    } else if (this.#last instanceof Incoming) {
-      const { text, flow } = await this.#last.inspect(step.val, this.#waiter);
-      this.#report((policy, id) => policy.inspect(id, text, flow));
-    }
-  }
-
-  /** Makes one attempt, and reports on it. Returns the response if that ended the call. */
-  async #attempt(attempt: Attempt): Promise<Response | undefined> {
-    this.#discardLast();
-    this.#outgoing.edit(attempt);
-    this.#attempts += 1;
-    const exchange = new Exchange(this.#client.fetch, this.#outgoing);
-    const result =
-      (await this.#waiter.within(attempt.timeoutMs, exchange.run())) ?? exchange.abandon();
-    this.#last = result instanceof TransportError ? result : new Incoming(result);
-
-    if (exchange.wasRedirected) this.#report((policy, id) => policy.redirected(id));
-    if (result instanceof TransportError) {
-      // An abort fails the attempt too, but is no fault of the server's.
-      this.#outgoing.signal?.throwIfAborted();
-      this.#report((policy, id) => policy.fail(id, result.failure));
-      return undefined;
-    }
-    let headers = "";
-    result.headers.forEach((value, name) => {
-      headers += `${name}: ${value}\n`;
+  run(): Promise<Response> {
+    const response = new Promise<Response>((resolve, reject) => {
+      this.#pending = { resolve, reject };
     });
-    const { status } = result;
-    const now = this.#clock.now();
-    if (this.#client.onEvent) {
-      this.#report((policy, id) => policy.observe(id, now, status, headers));
-      return undefined;
+    this.client.callStarted();
+    try {
+      this.#start();
+    } catch (error) {
+      this.abort(error);
     }
-    const isOver = this.#report((policy, id) => policy.finish(id, now, status, headers));
-    return isOver ? result : undefined;
+    return response;
   }
 
-  #answer(conclusion: Conclusion): Response {
-    const { reply, headers } = conclusion;
-    if (reply) {
-      this.#discardLast();
-      return Incoming.worded(reply, headers, this.#outgoing.url);
-    }
-    if (this.#last instanceof Incoming) return this.#last.toResponse(headers);
-    throw new CallError(conclusion, this.#last);
+  #start(): void {
+    const { signal } = this.outgoing;
+    this.#instance = this.client.engine.current();
+    const loading = this.client.store?.loadInto(this.#instance);
+    const driver = new Driver(this, this.#instance);
+    this.#drivers.push(driver);
+    const step = driver.enter(!loading && !signal?.aborted);
+    signal?.throwIfAborted();
+    this.#unwatch = signal && watch(signal, () => this.abort(signal.reason));
+    this.#lease = Lease.take(
+      () => this.#cancel(),
+      () => this.abort(new Error("the worker's request stopped running")),
+    );
+    driver.run(loading ?? step);
   }
 
-  #next(): Step {
-    this.#outgoing.signal?.throwIfAborted();
-    return this.#turn("next");
+  /** See {@link Owner.next}. */
+  next(driver: Driver): Step {
+    const turn = this.#home().turn("next", driver.id, driver.sleeper);
+    const { tag } = turn.step;
+    if (tag === "deliver" || tag === "done") this.#award(driver);
+    this.#absorb(turn);
+    this.trace?.stepped(driver.id, tag);
+    return turn.step;
+  }
+
+  /** See {@link Owner.fork}. */
+  fork(driver: Driver): void {
+    const second = new Driver(this, this.#home());
+    this.#home().run((policy) => policy.fork(driver.id, second.id));
+    this.#drivers.push(second);
+    // It starts once the first has taken its own step.
+    second.run(Promise.resolve());
+  }
+
+  /** See {@link Owner.keepAlive}. */
+  keepAlive(incoming: Incoming, { text, everyMs }: KeepAlive): void {
+    // A timeout reaches `fetch` as a signal. Without one, waiting keeps the true status.
+    if (!this.outgoing.signal) return;
+    const delivery = this.#openBody(incoming, []);
+    const write = (): void => {
+      delivery.write([encode(text)]);
+      this.#stopKeepAlive = this.client.engine.clock.alarm(everyMs, write, "wait");
+    };
+    write();
+  }
+
+  /** See {@link Owner.deliver}. */
+  deliver(incoming: Incoming, headers: [string, string][]): Delivery {
+    this.#stopKeepAlive?.();
+    const delivery = this.#delivery ?? this.#openBody(incoming, headers);
+    delivery.write(incoming.takeKept());
+    return delivery;
+  }
+
+  /** See {@link Owner.conclude}. */
+  conclude(driver: Driver, conclusion?: Conclusion): void {
+    this.#award(driver);
+    this.#close();
+    this.trace?.end();
+    const answer = (): void => {
+      try {
+        if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
+        else this.#pending?.resolve(this.#responseOf(driver, conclusion));
+      } catch (error) {
+        this.#pending?.reject(error);
+      }
+      this.#pending = undefined;
+      this.client.callEnded();
+    };
+    if (this.#recording) this.#recording.then(answer);
+    else answer();
+  }
+
+  /** See {@link Owner.abort}. */
+  abort(error: unknown): void {
+    // A hook for the outcome event may abort a call whose answer is about to be given.
+    if (this.#isOver || (this.#ending && !this.#lease?.isLost)) return;
+    const [first] = this.#drivers;
+    if (error instanceof Trapped && first?.hasDelivered) {
+      this.conclude(first);
+      return;
+    }
+    this.#close();
+    const unsent = this.#drivers.filter((driver) => driver.stop());
+    const ending = this.#cancel(unsent);
+    this.trace?.end();
+
+    const { signal } = this.outgoing;
+    const isAborted = signal?.aborted && !(error instanceof Trapped);
+    const marked = isAborted ? markAborted(signal.reason, ending) : undefined;
+    this.#pending?.reject(isAborted ? marked : new CallError(ending, error));
+    this.#pending = undefined;
+    this.#delivery?.end({ error: isAborted ? marked : bodyError(ending, error) });
+    if (this.#recording) this.#recording.then(() => this.client.callEnded());
+    else this.client.callEnded();
   }
 
   /** Frees the call's place, and says how it ended, even if the policy no longer can. */
-  #cancel(): Ending {
+  #cancel(unsent: Driver[] = []): Ending {
+    const [driver] = this.#drivers;
     try {
-      const step = this.#turn("cancel");
-      if (step.tag === "done") return step.val;
+      for (const { id } of unsent) this.#home().run((policy) => policy.fail(id, "unsent"));
+      while (driver && !this.#ending) {
+        const turn = this.#home().turn("cancel", driver.id);
+        this.#absorb(turn);
+        if (turn.step.tag !== "read") break;
+        const texts = turn.step.val.map((span) => this.outgoing.body.read(span));
+        this.#home().run((policy) => policy.supply(driver.id, texts));
+      }
     } catch (error) {
       if (!(error instanceof Trapped)) throw error;
     }
-    const attempts = this.#attempts;
-    return { outcome: attempts > 0 ? "unknown" : "exhausted", reason: "policy-failed", attempts };
+    const { attempts } = this;
+    const outcome = attempts > 0 ? "unknown" : "exhausted";
+    return this.#ending ?? { outcome, reason: "policy-failed", attempts };
   }
 
-  #turn(ask: "next" | "cancel"): Step {
-    const { step, events } = this.#home().turn(ask, this.#id, this.#clock.now(), this.#waiter);
-    const { onEvent } = this.#client;
+  /** Acts on what a turn says about the call as a whole. */
+  #absorb({ step, events }: Turn): void {
+    const { store, onEvent } = this.client;
+    if (step.tag === "done") {
+      this.#ending = step.val;
+      // Before the hooks, which could start a call whose swap must come after this one.
+      this.#recording = step.val.swap && store?.record(step.val.swap);
+    }
     for (const event of events) {
+      this.trace?.note(event);
       try {
-        onEvent?.(event);
+        onEvent?.(toEvent(event));
       } catch (error) {
         // Failing the call would invite the caller to send a delivered message again.
         console.error("reprise: onEvent threw", error);
       }
     }
-    return step;
   }
 
-  #report<T>(report: (policy: Policy, id: number) => T): T {
-    return this.#home().run((policy) => report(policy, this.#id));
+  /** Gives the call to one driver, and cancels the other's request. */
+  #award(winner: Driver): void {
+    if (this.#drivers.length === 1) return;
+    for (const driver of this.#drivers) if (driver !== winner) driver.stop();
+    this.#drivers = [winner];
+  }
+
+  #close(): void {
+    this.#isOver = true;
+    this.#unwatch?.();
+    this.#stopKeepAlive?.();
+    this.#lease?.release();
+    this.outgoing.body.release();
+  }
+
+  #responseOf(driver: Driver, conclusion: Conclusion | undefined): Response {
+    if (conclusion?.reply) {
+      driver.discardLast();
+      return worded(conclusion.reply, conclusion.headers, this.outgoing.url);
+    }
+    if (driver.last instanceof Incoming) return driver.last.toResponse(conclusion?.headers ?? []);
+    throw new CallError(this.#cancel(), driver.last);
+  }
+
+  #openBody(incoming: Incoming, headers: [string, string][]): Delivery {
+    const delivery = new Delivery(this.outgoing.signal, (reason) => this.abort(reason));
+    this.#delivery = delivery;
+    this.#pending?.resolve(incoming.toResponse(headers, delivery.open()));
+    this.#pending = undefined;
+    return delivery;
+  }
+
+  #endBody(delivery: Delivery, driver: Driver, conclusion: Conclusion | undefined): void {
+    const { last } = driver;
+    if (conclusion && conclusion.outcome !== "ok") {
+      // The transport's own error can quote the URL.
+      const broke =
+        last instanceof Incoming && last.error && new TransportError("reset", last.error);
+      if (conclusion.lastWords) delivery.write([encode(conclusion.lastWords)]);
+      const cause = last instanceof TransportError ? last : broke || undefined;
+      delivery.end({ error: bodyError(conclusion, cause) });
+      driver.discardLast();
+    } else if (last instanceof Incoming && !conclusion?.reply) {
+      delivery.write(last.takeKept());
+      // A connection that breaks after a stream's last event has lost nothing.
+      const isWhole = last.error !== undefined && !this.#instance?.trap;
+      delivery.end({ rest: isWhole ? undefined : last.source() });
+    } else {
+      delivery.write([encode(conclusion?.reply?.body ?? "")]);
+      delivery.end({ rest: undefined });
+      driver.discardLast();
+    }
   }
 
   #home(): Instance {
     if (!this.#instance) throw new Trapped("the policy component could not be started");
     return this.#instance;
-  }
-
-  #discardLast(): void {
-    if (this.#last instanceof Incoming) this.#last.discard();
-    this.#last = undefined;
   }
 }

@@ -4,9 +4,11 @@ import type { Conclusion, Outcome, Reason } from "./component.js";
 export type Ending = Pick<Conclusion, "outcome" | "reason" | "attempts" | "waitMs">;
 
 /**
- * A call that ended with no response. Neither it nor its cause holds the URL.
+ * A call that ended with no response, or whose response failed after the caller had its head.
+ * Neither it nor its cause holds the URL.
  *
- * It has the name and message of Node's own error, by which libraries know a network failure.
+ * With no response it has the name and message of Node's own error, by which libraries know a
+ * network failure.
  */
 export class CallError extends TypeError {
   /** Whether the request took effect, and whether sending it again is harmless. */
@@ -19,13 +21,24 @@ export class CallError extends TypeError {
   readonly waitMs: number | undefined;
 
   /** Reports `ending`, which `cause` led to. */
-  constructor(ending: Ending, cause: unknown) {
-    super("fetch failed", { cause });
+  constructor(ending: Ending, cause: unknown, message = "fetch failed") {
+    super(message, { cause });
     this.outcome = ending.outcome;
     this.reason = ending.reason;
     this.attempts = ending.attempts;
     this.waitMs = ending.waitMs;
   }
+}
+
+/** The error that the reader of a failed body gets. */
+export function bodyError(ending: Ending, cause: unknown): CallError {
+  const message = `reprise: the response is not whole: ${ending.outcome} (${ending.reason})`;
+  return new CallError(ending, cause, message);
+}
+
+/** The store cannot be opened, or is not one that this version can use. */
+export class StoreError extends Error {
+  override readonly name = "StoreError";
 }
 
 /** A config file, a variable or an option is wrong. The message never quotes a file. */

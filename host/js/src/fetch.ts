@@ -1,11 +1,12 @@
-import { Call, type Client } from "./call.js";
+import { Call } from "./call.js";
+import { Client, drainClients } from "./client.js";
 import type { Population } from "./component.js";
 import { Engine } from "./engine.js";
 import { CallError } from "./errors.js";
+import type { Status } from "./events.js";
 import type { Options } from "./options.js";
 import { Outgoing } from "./outgoing.js";
-import { resolveSettings } from "./settings.js";
-import type { Send } from "./transport.js";
+import type { Send } from "./transport/transport.js";
 
 /** What each client sends with. One on top of another would multiply attempts, or wait on itself. */
 const inners = new WeakMap<Send, Send>();
@@ -16,21 +17,30 @@ export interface RetryFetch {
   (input: string | URL | Request, init?: RequestInit): Promise<Response>;
   /** Counts the calls and scopes in this client's engine, which other clients may share. */
   census(): Population;
+  /** Says why the calls in this client's engine are slow. */
+  status(): Status;
+  /**
+   * Resolves when this client has no call left. After `graceMs`, 10 s by default, a call that
+   * would wait ends `deferred` instead. A request in flight is always left to finish.
+   */
+  drain(graceMs?: number): Promise<void>;
 }
 
 /**
  * Makes a drop-in `fetch` that orders, paces and retries its calls.
  *
  * Any response but a first-try success carries the headers `reprise-outcome`, `reprise-reason`
- * and `reprise-attempts`. Clients with equal settings share their lines, holds and limits.
+ * and `reprise-attempts`. The clients of a thread share their lines, holds and limits.
  *
  * @throws {SettingsError} If an option, a variable or a config file is wrong.
+ * @throws {StoreError} If the store cannot be used.
  */
 export function createFetch(options: Options = {}): RetryFetch {
-  const engine = Engine.for(resolveSettings(options), options);
   // Taking the global now lets the result be assigned to it.
   const given = options.fetch ?? fetch;
-  const client: Client = { engine, fetch: inners.get(given) ?? given, onEvent: options.onEvent };
+  const inner = inners.get(given) ?? given;
+  const client = new Client(options, inner);
+  const { engine } = client;
 
   function retryFetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
     let outgoing: Outgoing;
@@ -46,6 +56,18 @@ export function createFetch(options: Options = {}): RetryFetch {
   }
   retryFetch.census = (): Population =>
     engine.current().run((policy) => policy.census(engine.clock.now()));
-  inners.set(retryFetch, client.fetch);
+  retryFetch.status = (): Status => engine.status();
+  retryFetch.drain = (graceMs?: number): Promise<void> => drainClients(client, graceMs);
+  inners.set(retryFetch, inner);
   return retryFetch;
+}
+
+/** Says why this thread's calls are slow. An isolated client has a `status` of its own. */
+export function status(): Status {
+  return Engine.shared.status();
+}
+
+/** As {@link RetryFetch.drain}, for every client of this thread, those inside presets included. */
+export function drain(graceMs?: number): Promise<void> {
+  return drainClients(undefined, graceMs);
 }

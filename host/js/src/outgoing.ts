@@ -5,6 +5,15 @@ import { toNative } from "./signal.js";
 /** Request headers, under lower-case names. */
 export type HeaderMap = Record<string, string>;
 
+/** The caller's request with an attempt's edits. */
+export interface Edited {
+  url: string;
+  headers: HeaderMap;
+  body: Body;
+  /** The headers that the policy set. They can hold a key that is meant for this origin alone. */
+  setHeaders: Attempt["setHeaders"];
+}
+
 /** What a `Request` passes on to `fetch`, its URL, headers and body aside. */
 const REQUEST_OPTIONS = [
   "cache",
@@ -22,7 +31,7 @@ const REQUEST_OPTIONS = [
 /** A request as it was when `fetch` was called, kept so that it can be edited and sent again. */
 export class Outgoing {
   /** Absolute, and with no fragment. */
-  url: string;
+  readonly url: string;
   /** In upper case, as the policy is told it. */
   readonly method: string;
   /** The caller's headers, and those that the body implies. */
@@ -53,7 +62,7 @@ export class Outgoing {
     this.method = String(this.init.method ?? "GET").toUpperCase();
     this.headers = toHeaderMap(init.headers ?? request?.headers);
     this.signal = this.init.signal ? toNative(this.init.signal) : undefined;
-    this.signalOwner = [init.signal, init, request];
+    this.signalOwner = this.signal && [init.signal, init, request];
 
     const content = init.body ?? (request && contentOf(request, this.method));
     if (content != null && !canHaveBody(this.method)) throw new TypeError("no body is allowed");
@@ -63,28 +72,34 @@ export class Outgoing {
   /** The headers, as the policy takes them. */
   headerLines(): string {
     let lines = "";
-    for (const name in this.headers) lines += `${name}: ${this.headers[name]}\n`;
+    for (const name in this.headers) lines += `${name}: ${this.headers[name]?.trim()}\n`;
     return lines;
   }
 
-  /** Applies an attempt's edits, which stay for later attempts. */
-  edit({ query, dropHeaders, splices }: Attempt): void {
-    for (const name of dropHeaders) delete this.headers[name];
-    if (query !== undefined) this.url = `${this.url.split("?", 1)[0]}?${query}`;
-    if (splices.length > 0) {
-      this.body.splice(splices);
-      if (this.headers["content-length"]) this.headers["content-length"] = String(this.body.size);
-    }
+  /** The request for one attempt. This one stays as it is, since later edits refer to it. */
+  edited({ url = this.url, dropHeaders, setHeaders, splices }: Attempt): Edited {
+    const headers = { ...this.headers };
+    for (const name of dropHeaders) delete headers[name.toLowerCase()];
+    for (const [name, value] of setHeaders) headers[name.toLowerCase()] = value;
+    if (splices.length === 0) return { url, headers, body: this.body, setHeaders };
+    const body = this.body.spliced(splices);
+    if (headers["content-length"]) headers["content-length"] = String(body.size);
+    return { url, headers, body, setHeaders };
   }
 }
 
-function toHeaderMap(given: HeadersInit | undefined): HeaderMap {
+/** Request headers in any of the forms that `fetch` takes, as a new object. */
+export function toHeaderMap(given: HeadersInit | undefined): HeaderMap {
   const headers: HeaderMap = {};
   if (!given) return headers;
   const pairs = Symbol.iterator in given ? given : Object.entries(given);
   for (const [spelt, value] of pairs) {
     const name = spelt.toLowerCase();
-    headers[name] = Object.hasOwn(headers, name) ? `${headers[name]}, ${value}` : String(value);
+    const text = String(value);
+    // `fetch` would refuse it, but never sees a `reprise-` header, of which the policy would read
+    // one line: two keys could then pass for one.
+    if (text.includes("\n") && text.trim().includes("\n")) throw new TypeError("a line break");
+    headers[name] = Object.hasOwn(headers, name) ? `${headers[name]}, ${text}` : text;
   }
   return headers;
 }

@@ -1,6 +1,8 @@
+import type { Reply } from "./component.js";
+
 /** What can differ between a response and its copy. */
 export interface Changes {
-  body?: ReadableStream<Uint8Array>;
+  body?: BodyInit | null;
   headers?: Headers;
   status?: number;
   url?: string;
@@ -21,12 +23,26 @@ export function restyle(original: Response, changes: Changes): Response {
   const dress = (copy: Response): Response =>
     Object.defineProperties(copy, {
       status: { value: status },
+      ok: { value: status >= 200 && status < 300 },
       url: { value: url },
       redirected: { value: redirected },
       // This also keeps the original alive: Node cancels the body of one that is collected.
       type: { get: () => original.type },
       clone: { value: () => dress(Response.prototype.clone.call(copy)) },
     });
-  const body = BODILESS.has(status) ? null : (changes.body ?? original.body);
+  const body = BODILESS.has(status)
+    ? null
+    : changes.body === undefined
+      ? original.body
+      : changes.body;
   return dress(new Response(body, init));
+}
+
+/** A response that the policy worded or kept, to a request for `url`. */
+export function worded(
+  { status, body }: Reply,
+  headers: [string, string][],
+  url: string,
+): Response {
+  return restyle(new Response(null, { headers }), { status, body, url });
 }

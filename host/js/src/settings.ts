@@ -4,6 +4,7 @@ import {
   type Content,
   type FileRequest,
   instantiatePolicy,
+  type Policy,
   type Settings,
   type Sources,
   type Unresolved,
@@ -12,6 +13,10 @@ import {
 import { SettingsError } from "./errors.js";
 import type { Options } from "./options.js";
 import { node } from "./platform.js";
+import { isStore } from "./store/store.js";
+
+/** An instance's memory never shrinks, so configs are read in one that can be collected. */
+let resolver: WeakRef<Policy> | undefined;
 
 /**
  * Reads the settings that these options, the environment and the config files come to.
@@ -19,9 +24,9 @@ import { node } from "./platform.js";
  * @throws {SettingsError} If one of them is wrong.
  */
 export function resolveSettings(options: Options = {}): Settings {
-  // An instance's memory never shrinks, so a large config gets one that is thrown away.
-  const policy = instantiatePolicy();
-  const { provider, config, retry = {}, env = node?.env ?? {} } = options;
+  const policy = resolver?.deref() ?? instantiatePolicy();
+  resolver = new WeakRef(policy);
+  const { provider, account, config, store, retry = {}, env = node?.env ?? {} } = options;
   if (typeof retry !== "object" || retry === null) {
     throw new SettingsError("the retry option must be an object, such as { attempts: 3 }");
   }
@@ -29,6 +34,8 @@ export function resolveSettings(options: Options = {}): Settings {
   const sources: Sources = {
     ...configSource(config),
     provider: provider === undefined ? undefined : String(provider),
+    account: account === undefined ? undefined : String(account),
+    store: storeName(store),
     variables: variables.filter((pair): pair is [string, string] => pair[1] !== undefined),
     options: Object.entries(retry)
       .filter(([, value]) => value !== undefined)
@@ -40,18 +47,33 @@ export function resolveSettings(options: Options = {}): Settings {
       return policy.resolve(sources);
     } catch (error) {
       const { payload } = error as { payload?: Unresolved };
-      if (!payload) throw error;
+      if (!payload) {
+        // It has trapped, and is of no use to the next client.
+        resolver = undefined;
+        throw error;
+      }
       if (payload.tag === "invalid") throw new SettingsError(payload.val);
-      sources.files.push([payload.val.path, read(payload.val)]);
+      if (payload.tag === "need-file") sources.files.push([payload.val.path, read(payload.val)]);
+      else sources.variables.push([payload.val, String(env[payload.val] ?? "")]);
     }
   }
 }
 
+function storeName(store: Options["store"]): string | undefined {
+  if (store === undefined || store === null) return undefined;
+  if (typeof store === "string") return store;
+  if (store instanceof URL) return toPath(store);
+  if (isStore(store)) return "custom";
+  throw new SettingsError("the store option must be a path, or an object with swap, put and read");
+}
+
+function toPath(url: URL): string {
+  return node?.getBuiltinModule("node:url").fileURLToPath(url) ?? url.href;
+}
+
 function configSource(config: Options["config"]): Pick<Sources, "configPath" | "configText"> {
   if (config === undefined || config === null) return {};
-  if (config instanceof URL) {
-    return { configPath: node?.getBuiltinModule("node:url").fileURLToPath(config) ?? config.href };
-  }
+  if (config instanceof URL) return { configPath: toPath(config) };
   if (typeof config !== "string") return { configText: JSON.stringify(config) };
   return config.trimStart().startsWith("{") ? { configText: config } : { configPath: config };
 }

@@ -1,34 +1,47 @@
 import type { Clock } from "./clock.js";
 import type { Sleeper } from "./engine.js";
-import { watch } from "./signal.js";
+import { runtime } from "./platform.js";
 
-/** Everything that one call waits for, so that an abort ends any of it at once. */
+/**
+ * workerd cancels a request that waits only for another request to wake it. There a sleeper looks
+ * for its wake this often, on a timer of its own.
+ */
+const POLL_MS = runtime === "workerd" ? 10 : undefined;
+
+/** Everything that one driver waits for, so that any of it can be ended at once. */
 export class Waiter implements Sleeper {
   readonly #clock: Clock;
-  readonly #signal: AbortSignal | undefined;
   #isWoken = false;
-  #endSleep: (() => void) | undefined;
+  #isAsleep = false;
+  #endWait: (() => void) | undefined;
 
-  /** Waits on `clock`. Once `signal` is aborted, every wait rejects with its reason. */
-  constructor(clock: Clock, signal: AbortSignal | undefined) {
+  /** Waits on `clock`. */
+  constructor(clock: Clock) {
     this.#clock = clock;
-    this.#signal = signal;
   }
 
   /** Ends the sleep. An event hook can cause this before the sleep has begun. */
   wake(): void {
     this.#isWoken = true;
-    this.#endSleep?.();
+    if (this.#isAsleep && !POLL_MS) this.#endWait?.();
+  }
+
+  /** Ends whatever is being waited for, as if its time were up. */
+  interrupt(): void {
+    this.#isWoken = true;
+    this.#endWait?.();
   }
 
   /** Sleeps until woken, or until the given time. */
-  async sleep(until: number | undefined): Promise<void> {
-    if (!this.#isWoken) {
-      const woken = new Promise<void>((resolve) => {
-        this.#endSleep = resolve;
-      });
-      await this.#race(woken, until === undefined ? until : until - this.#clock.now(), "wait");
+  async sleep(until = Number.POSITIVE_INFINITY): Promise<void> {
+    this.#isAsleep = true;
+    while (!this.#isWoken) {
+      const ms = until - this.#clock.now();
+      const stretch = Math.min(ms, POLL_MS ?? ms);
+      await this.#race(undefined, stretch, "wait");
+      if (stretch === ms) break;
     }
+    this.#isAsleep = false;
     this.#isWoken = false;
   }
 
@@ -37,28 +50,20 @@ export class Waiter implements Sleeper {
     return this.#race(work, ms, "limit");
   }
 
-  /** As {@link within}, given the time at which to stop. */
-  until<T>(time: number, work: Promise<T>): Promise<T | undefined> {
-    return this.within(time - this.#clock.now(), work);
-  }
-
-  #race<T>(work: Promise<T>, ms: number | undefined, kind: "wait" | "limit") {
+  #race<T>(work: Promise<T> | undefined, ms: number, kind: "wait" | "limit") {
     return new Promise<T | undefined>((resolve, reject) => {
-      const signal = this.#signal;
-      const succeed = (value?: T): void => {
+      const end = (value?: T): void => {
         stopAlarm?.();
-        unwatch?.();
         resolve(value);
       };
-      const fail = (error: unknown): void => {
+      const stopAlarm = Number.isFinite(ms)
+        ? this.#clock.alarm(Math.max(ms, 0), end, kind)
+        : undefined;
+      this.#endWait = end;
+      work?.then(end, (error) => {
+        stopAlarm?.();
         reject(error);
-        succeed();
-      };
-      const stopAlarm =
-        ms === undefined ? undefined : this.#clock.alarm(Math.max(ms, 0), succeed, kind);
-      const unwatch = signal && watch(signal, () => fail(signal.reason));
-      work.then(succeed, fail);
-      if (signal?.aborted) fail(signal.reason);
+      });
     });
   }
 }

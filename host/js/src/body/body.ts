@@ -1,4 +1,7 @@
-import type { Part, Splice } from "../component.js";
+import type { Span, Splice } from "../component.js";
+
+/** The policy is handed a body of up to this size with the call, and asks about a larger one. */
+const SMALL_BYTES = 16 << 10;
 
 /** A request body that is held for replay. Unless it is a stream, it is complete from the start. */
 export abstract class Body {
@@ -11,13 +14,18 @@ export abstract class Body {
   }
 
   /** The text for `arrive` and `begin`. */
-  abstract glimpse(): string;
+  smallText(): string {
+    return this.size <= SMALL_BYTES ? this.read({ start: 0, end: this.size }) : "";
+  }
 
-  /** The parts for `supply`, each with at most `maxBytes` of text. */
-  abstract parts(maxBytes: number): Part[];
+  /** The offsets at which `text` stands, in order. There may be more than are wanted. */
+  abstract search(text: string): Iterable<number>;
 
-  /** Replaces ranges of bytes, which are in order and do not overlap. */
-  abstract splice(splices: Splice[]): void;
+  /** The text of a range of bytes. */
+  abstract read(span: Span): string;
+
+  /** A copy with ranges of bytes replaced. They are in order, and do not overlap. */
+  abstract spliced(splices: Splice[]): Body;
 
   /** What to give `fetch`. A body that is not complete goes with it, for good. */
   abstract payload(): BodyInit | null;
@@ -30,4 +38,20 @@ export abstract class Body {
 
   /** Lets go of whatever has been neither read nor sent. */
   release(): void {}
+}
+
+/** The pieces of a spliced body: what `keep` gives between the splices, and `add` for each. */
+export function interleave<T>(
+  splices: Splice[],
+  keep: (start: number, end?: number) => T,
+  add: (text: string) => T,
+): T[] {
+  const pieces: T[] = [];
+  let next = 0;
+  for (const { start, end, text } of splices) {
+    pieces.push(keep(next, start), add(text));
+    next = end;
+  }
+  pieces.push(keep(next));
+  return pieces;
 }

@@ -1,46 +1,34 @@
 /** Bodies that are one run of bytes in memory. */
 
-import type { Part, Splice } from "../component.js";
-import { Body } from "./body.js";
-import { splitMultipart } from "./multipart.js";
-import {
-  type Bytes,
-  byteLength,
-  decode,
-  encode,
-  GLIMPSE_END,
-  GLIMPSE_WHOLE,
-  glimpseEnds,
-} from "./text.js";
+import type { Span, Splice } from "../component.js";
+import { Body, interleave } from "./body.js";
+import { type Bytes, byteLength, concat, decode, encode } from "./text.js";
 
 /** Bytes that nothing else can change. */
 export class BytesBody extends Body {
   protected bytes: Bytes;
-  readonly #boundary: string | undefined;
 
-  /** Takes over `bytes`. There is a boundary if they are `multipart/*`. */
-  constructor(bytes: Bytes, boundary: string | undefined) {
+  /** Takes over `bytes`. */
+  constructor(bytes: Bytes) {
     super();
     this.bytes = bytes;
-    this.#boundary = boundary;
   }
 
   override get size(): number {
     return this.bytes.length;
   }
 
-  override glimpse(): string {
-    if (this.#boundary !== undefined) return "";
-    return this.size > GLIMPSE_WHOLE ? glimpseEnds(this.bytes, this.bytes) : decode(this.bytes);
+  override search(text: string): Iterable<number> {
+    return occurrences(this.bytes, encode(text));
   }
 
-  override parts(maxBytes: number): Part[] {
-    if (this.#boundary !== undefined) return splitMultipart(this.bytes, this.#boundary, maxBytes);
-    return [{ offset: 0, size: this.size, text: decode(this.bytes.subarray(0, maxBytes)) }];
+  override read({ start, end }: Span): string {
+    return decode(this.bytes.subarray(start, end));
   }
 
-  override splice(splices: Splice[]): void {
-    this.bytes = spliced(this.bytes, splices);
+  override spliced(splices: Splice[]): Body {
+    const pieces = interleave(splices, (start, end) => this.bytes.subarray(start, end), encode);
+    return new BytesBody(concat(pieces));
   }
 
   override payload(): BodyInit {
@@ -50,69 +38,68 @@ export class BytesBody extends Body {
 
 /** A string, or no body. This is the usual case, and it is seldom encoded here. */
 export class TextBody extends Body {
-  override size: number;
-  #text: string | null;
+  override readonly size: number;
+  readonly #text: string;
+  readonly #isAbsent: boolean;
+  #bytes: BytesBody | undefined;
 
   /** `null` is no body, which `fetch` tells from an empty one. */
   constructor(text: string | null) {
     super();
-    this.#text = text;
+    this.#text = text ?? "";
+    this.#isAbsent = text === null;
     this.size = text ? byteLength(text) : 0;
   }
 
-  override glimpse(): string {
-    const text = this.#text ?? "";
-    if (this.size <= GLIMPSE_WHOLE) return text;
-    // One more, so that a surrogate pair that the slice splits lies outside the glimpse.
-    const length = GLIMPSE_END + 1;
-    return glimpseEnds(encode(text.slice(0, length)), encode(text.slice(-length)));
+  override *search(text: string): Iterable<number> {
+    if (!this.#isAscii()) return yield* this.#encoded().search(text);
+    for (let at = this.#text.indexOf(text); at >= 0 && text; ) {
+      yield at;
+      at = this.#text.indexOf(text, at + text.length);
+    }
   }
 
-  override parts(maxBytes: number): Part[] {
-    const whole = this.#text ?? "";
-    const text = this.size > maxBytes ? decode(encode(whole).subarray(0, maxBytes)) : whole;
-    return [{ offset: 0, size: this.size, text }];
+  override read({ start, end }: Span): string {
+    if (start === 0 && end >= this.size) return this.#text;
+    return this.#isAscii() ? this.#text.slice(start, end) : this.#encoded().read({ start, end });
   }
 
-  override splice(splices: Splice[]): void {
-    const text = this.#text ?? "";
-    const isAscii = this.size === text.length;
-    this.#text = isAscii
-      ? interleave(splices, (start, end) => text.slice(start, end)).join("")
-      : decode(spliced(encode(text), splices));
-    this.size = byteLength(this.#text);
+  override spliced(splices: Splice[]): Body {
+    // Splices fall between characters, so the pieces are text.
+    const keep = (start: number, end = this.size): string => this.read({ start, end });
+    return new TextBody(interleave(splices, keep, String).join(""));
   }
 
   override payload(): string | null {
-    return this.#text;
+    return this.#isAbsent ? null : this.#text;
+  }
+
+  /** Whether an offset in bytes is also an index into the string. */
+  #isAscii(): boolean {
+    return this.size === this.#text.length;
+  }
+
+  #encoded(): BytesBody {
+    this.#bytes ??= new BytesBody(encode(this.#text));
+    return this.#bytes;
   }
 }
 
-/** The pieces of a spliced body: what `slice` gives for each stretch that is kept, and new text. */
-export function interleave<T>(
-  splices: Splice[],
-  slice: (start: number, end?: number) => T,
-): (T | string)[] {
-  const pieces: (T | string)[] = [];
-  let next = 0;
-  for (const { start, end, text } of splices) {
-    pieces.push(slice(next, start), text);
-    next = end;
-  }
-  pieces.push(slice(next));
-  return pieces;
-}
-
-/** A copy of `bytes`, with the splices applied. */
-export function spliced(bytes: Bytes, splices: Splice[]): Bytes {
-  const pieces = interleave(splices, (start, end) => bytes.subarray(start, end)).map((piece) =>
-    typeof piece === "string" ? encode(piece) : piece,
-  );
-  const result = new Uint8Array(pieces.reduce((size, piece) => size + piece.length, 0));
-  let offset = 0;
-  for (const piece of pieces) {
-    result.set(piece, offset);
-    offset += piece.length;
-  }
-  return result;
+/** Horspool's search, which skips through a large file. Typed arrays have no search for a run. */
+export function* occurrences(haystack: Uint8Array, needle: Uint8Array): Generator<number> {
+  const last = needle.length - 1;
+  if (last < 0) return;
+  const skips = new Uint32Array(256).fill(needle.length);
+  needle.subarray(0, last).forEach((byte, index) => {
+    skips[byte] = last - index;
+  });
+  const find = (from: number): number => {
+    for (let at = from; at + last < haystack.length; at += skips[haystack[at + last] ?? 0] ?? 1) {
+      let index = last;
+      while (index >= 0 && haystack[at + index] === needle[index]) index -= 1;
+      if (index < 0) return at;
+    }
+    return -1;
+  };
+  for (let at = find(0); at >= 0; at = find(at + needle.length)) yield at;
 }

@@ -1,97 +1,88 @@
-import type { Part, Splice } from "../component.js";
-import { Body } from "./body.js";
-import { spliced } from "./bytes.js";
-import { splitMultipart } from "./multipart.js";
-import { type Bytes, byteLength, encode } from "./text.js";
-
 /**
  * A `FormData`, encoded as text between references to its files.
  *
  * The platform's encoder gives only a stream, so every file would be read and held in memory.
  */
-export class FormBody extends Body {
-  /** The `Content-Type` to send it with. */
-  readonly type: string;
-  readonly #boundary: string;
-  /** The encoding, with the content of each file left out. */
-  #text: Bytes;
-  /** The files, each with the offset in that text at which it belongs. */
-  readonly #files: { at: number; file: Blob }[] = [];
 
-  /** Encodes the entries that `form` has now, as the HTML standard describes. */
-  constructor(form: FormData) {
+import type { Span, Splice } from "../component.js";
+import { Body, interleave } from "./body.js";
+import { occurrences } from "./bytes.js";
+import { type Bytes, decode, encode } from "./text.js";
+
+/** Encoded text, or a file that has not been loaded. */
+type Piece = Bytes | Blob;
+
+/** Encodes the entries that `form` has now, as the HTML standard describes. */
+export function encodeForm(form: FormData): { type: string; body: Body } {
+  const boundary = `----reprise${crypto.getRandomValues(new BigUint64Array(2)).join("")}`;
+  const pieces: Piece[] = [];
+  let text = "";
+  for (const [name, value] of form) {
+    text += `--${boundary}\r\nContent-Disposition: form-data; name=${quote(crlf(name))}`;
+    if (typeof value === "string") {
+      text += `\r\n\r\n${crlf(value)}\r\n`;
+    } else {
+      const type = value.type || "application/octet-stream";
+      text += `; filename=${quote(value.name ?? "blob")}\r\nContent-Type: ${type}\r\n\r\n`;
+      pieces.push(encode(text), value);
+      text = "\r\n";
+    }
+  }
+  pieces.push(encode(`${text}--${boundary}--\r\n`));
+  return { type: `multipart/form-data; boundary=${boundary}`, body: new FormBody(pieces) };
+}
+
+class FormBody extends Body {
+  override size = 0;
+  readonly #pieces: { at: number; piece: Piece }[] = [];
+
+  constructor(pieces: Piece[]) {
     super();
-    this.#boundary = `----reprise${crypto.getRandomValues(new BigUint64Array(2)).join("")}`;
-    this.type = `multipart/form-data; boundary=${this.#boundary}`;
-    let text = "";
-    let size = 0;
-    const write = (more: string): void => {
-      text += more;
-      size += byteLength(more);
-    };
-    for (const [name, value] of form) {
-      write(`--${this.#boundary}\r\nContent-Disposition: form-data; name=${quote(crlf(name))}`);
-      if (typeof value === "string") {
-        write(`\r\n\r\n${crlf(value)}`);
-      } else {
-        const type = value.type || "application/octet-stream";
-        write(`; filename=${quote(value.name)}\r\nContent-Type: ${type}\r\n\r\n`);
-        this.#files.push({ at: size, file: value });
-      }
-      write("\r\n");
+    for (const piece of pieces) {
+      this.#pieces.push({ at: this.size, piece });
+      this.size += sizeOf(piece);
     }
-    this.#text = encode(`${text}--${this.#boundary}--\r\n`);
   }
 
-  override get size(): number {
-    return this.#withFiles(this.#text.length);
+  override smallText(): string {
+    return this.#pieces.length === 1 ? super.smallText() : "";
   }
 
-  override glimpse(): string {
-    return "";
-  }
-
-  override parts(maxBytes: number): Part[] {
-    return splitMultipart(this.#text, this.#boundary, maxBytes).map(({ offset, size, text }) => {
-      const start = this.#withFiles(offset);
-      return { offset: start, size: this.#withFiles(offset + size) - start, text };
-    });
-  }
-
-  override splice(splices: Splice[]): void {
-    const inText = splices.map(({ start, end, text }) => {
-      return { start: this.#withoutFiles(start), end: this.#withoutFiles(end), text };
-    });
-    this.#text = spliced(this.#text, inText);
-    for (const entry of this.#files) {
-      for (const { start, end, text } of inText.filter(({ end }) => end <= entry.at)) {
-        entry.at += byteLength(text) - (end - start);
-      }
+  override *search(text: string): Iterable<number> {
+    const needle = encode(text);
+    for (const { at, piece } of this.#pieces) {
+      if (isText(piece)) for (const offset of occurrences(piece, needle)) yield at + offset;
     }
+  }
+
+  override read({ start, end }: Span): string {
+    const [first] = this.#slice(start, end);
+    return first && isText(first) ? decode(first) : "";
+  }
+
+  override spliced(splices: Splice[]): Body {
+    const keep = (start: number, end = this.size): Piece[] => [...this.#slice(start, end)];
+    return new FormBody(interleave(splices, keep, (text) => [encode(text)]).flat());
   }
 
   override payload(): Blob {
-    const pieces: BlobPart[] = [];
-    let next = 0;
-    for (const { at, file } of this.#files) {
-      pieces.push(this.#text.subarray(next, at), file);
-      next = at;
+    return new Blob(this.#pieces.map(({ piece }) => piece));
+  }
+
+  *#slice(start: number, end: number): Generator<Piece> {
+    for (const { at, piece } of this.#pieces) {
+      const [from, to] = [Math.max(start - at, 0), Math.min(end - at, sizeOf(piece))];
+      if (from < to) yield isText(piece) ? piece.subarray(from, to) : piece.slice(from, to);
     }
-    return new Blob([...pieces, this.#text.subarray(next)]);
   }
+}
 
-  /** Turns an offset in the text into one in the body. */
-  #withFiles(offset: number): number {
-    return this.#files.reduce((sum, { at, file }) => (at < offset ? sum + file.size : sum), offset);
-  }
+function isText(piece: Piece): piece is Bytes {
+  return ArrayBuffer.isView(piece);
+}
 
-  /** Turns an offset in the body, outside any file, into one in the text. */
-  #withoutFiles(offset: number): number {
-    return this.#files.reduce(
-      (rest, { at, file }) => (at < rest ? rest - file.size : rest),
-      offset,
-    );
-  }
+function sizeOf(piece: Piece): number {
+  return isText(piece) ? piece.length : piece.size;
 }
 
 function crlf(text: string): string {

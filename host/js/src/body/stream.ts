@@ -1,4 +1,3 @@
-import type { Splice } from "../component.js";
 import { BytesBody } from "./bytes.js";
 import { Source, type Streamed } from "./source.js";
 
@@ -6,16 +5,16 @@ import { Source, type Streamed } from "./source.js";
 export class StreamBody extends BytesBody {
   /** What has yet to be read. Gone once it has ended, or has been handed to `fetch`. */
   #rest: Source | undefined;
-  /** The same content in a form that can be sent again without a copy, until it is edited. */
-  #blob: Blob | undefined;
+  /** The same content in a form that can be sent again without a copy. */
+  readonly #blob: Blob | undefined;
   readonly #declared: number;
   #isComplete = false;
   /** Changes on a pause, which tells the running `collect` to stop. */
   #round = 0;
 
   /** `declared` is the `Content-Length`, or `NaN`. */
-  constructor(content: Streamed | Blob, boundary: string | undefined, declared: number) {
-    super(new Uint8Array(0), boundary);
+  constructor(content: Streamed | Blob, declared: number) {
+    super(new Uint8Array(0));
     this.#blob = "stream" in content ? content : undefined;
     this.#rest = new Source("stream" in content ? content.stream() : content);
     this.#declared = declared;
@@ -39,11 +38,6 @@ export class StreamBody extends BytesBody {
 
   override pause(): void {
     this.#round += 1;
-  }
-
-  override splice(splices: Splice[]): void {
-    super.splice(splices);
-    this.#blob = undefined;
   }
 
   override payload(): BodyInit {

@@ -5,11 +5,6 @@ import { node } from "../platform.js";
 /** Bytes that `fetch` and `Blob` accept. */
 export type Bytes = Uint8Array<ArrayBuffer>;
 
-/** A glimpse is all of a body up to this size, and {@link GLIMPSE_END} of each end beyond it. */
-export const GLIMPSE_WHOLE = 16 << 10;
-/** How many bytes of each end of a large body are glimpsed. */
-export const GLIMPSE_END = 2 << 10;
-
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
@@ -28,9 +23,15 @@ export function byteLength(text: string): number {
   return node ? Buffer.byteLength(text) : encode(text).length;
 }
 
-/** The glimpse of a large body, which begins with `start` and finishes with `end`. */
-export function glimpseEnds(start: Uint8Array, end: Uint8Array): string {
-  return `${decode(start.subarray(0, GLIMPSE_END))}\0${decode(end.subarray(-GLIMPSE_END))}`;
+/** A copy of these chunks, one after another. */
+export function concat(chunks: Uint8Array[]): Bytes {
+  const result = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+  let offset = 0;
+  for (const chunk of chunks) {
+    result.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return result;
 }
 
 /** A view of any binary data, or the encoding of a string. */

@@ -5,7 +5,7 @@
  * that includes every network error in a browser, which gives no cause.
  */
 
-import type { Failure } from "./component.js";
+import type { Failure } from "../component.js";
 
 /** What is looked at in an error, from whichever library it comes. */
 interface Thrown {
@@ -37,6 +37,10 @@ const BY_MESSAGE: [RegExp, Failure][] = [
   [/^(bad port|unknown scheme)$/, "invalid-request"],
 ];
 
+/** What the system says when it has no descriptor, port or buffer for a new connection. */
+const SHORTAGE =
+  /^(EMFILE|ENFILE|ENOBUFS|ENOMEM|EADDRNOTAVAIL|EADDRINUSE|EAGAIN|EBUSY|EAI_MEMORY)$/;
+
 /** How far down a chain of causes to look. One can be a cycle. */
 const MAX_DEPTH = 8;
 
@@ -62,12 +66,18 @@ export class TransportError extends Error {
   }
 }
 
-/** Names the failure of a request for `url`. */
-export function nameFailure(error: unknown, url: string, init: RequestInit): Failure {
+/** Names the failure of a request for `url`. `isUnsent` is proof that it had no connection. */
+export function nameFailure(
+  error: unknown,
+  url: string,
+  init: RequestInit,
+  isUnsent: boolean,
+): Failure {
   const named = nameError(error, 0);
-  if (named) return named;
   const isBare = error instanceof TypeError && error.cause === undefined;
-  return isBare && !isValid(url, init) ? "invalid-request" : "reset";
+  if (!named && isBare && !isValid(url, init)) return "invalid-request";
+  if (!isUnsent || (named && named !== "timeout")) return named ?? "reset";
+  return url.startsWith("https:") ? "handshake" : "connect";
 }
 
 function nameError(error: unknown, depth: number): Failure | undefined {
@@ -75,8 +85,12 @@ function nameError(error: unknown, depth: number): Failure | undefined {
     if (Array.isArray(errors) && depth < MAX_DEPTH) {
       // There is one for each of the host's addresses, and all must agree.
       const names = new Set(errors.map((each) => nameError(each, depth + 1)));
+      // An address of a family that is switched off fails as if no port were free.
+      if (names.has("connect")) names.delete("shortage");
       return names.size === 1 ? [...names][0] : undefined;
     }
+    const isOpening = syscall === "connect" || syscall === "getaddrinfo";
+    if (isOpening && SHORTAGE.test(String(code))) return "shortage";
     if (syscall === "getaddrinfo") return "dns";
     if (syscall === "connect") return "connect";
     if (name === "TimeoutError") return "timeout";
