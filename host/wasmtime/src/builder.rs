@@ -30,6 +30,7 @@ pub struct Builder {
     sources: Sources,
     variables: Option<Vec<(String, String)>>,
     store: Option<Arc<dyn Store>>,
+    has_call_stores: bool,
     build: Build,
     #[cfg(feature = "redis")]
     redis: Option<String>,
@@ -55,7 +56,14 @@ impl Builder {
     /// Keeps keys and holds in this SQLite file, in place of the one that `REPRISE_STORE` names.
     pub fn store(mut self, path: impl AsRef<Path>) -> Self {
         self.sources.store = Some(path.as_ref().to_string_lossy().into_owned());
-        self.store = None;
+        (self.store, self.has_call_stores) = (None, false);
+        self
+    }
+
+    /// Opens no store, and keeps each keyed call's record in its [`CallStore`](crate::CallStore).
+    pub fn call_stores(mut self) -> Self {
+        self.sources.store = Some("each call's".into());
+        (self.store, self.has_call_stores) = (None, true);
         self
     }
 
@@ -172,14 +180,15 @@ impl Builder {
     pub fn build(self) -> Result<Policy, SetupError> {
         let program = self.build.load()?;
         let settings = self.resolve(&mut *program.resolver()?)?;
-        let store = match self.store {
-            Some(store) => Some(store),
-            None => settings.store.as_deref().map(store::open).transpose()?,
-        };
         let engine = if self.is_isolated {
             Arc::new(Engine::new(program, self.seed)?)
         } else {
             shared_engine(self.build, program)?
+        };
+        let named = settings.store.as_deref().filter(|_| !self.has_call_stores);
+        let store = match self.store {
+            Some(store) => Some(store),
+            None => named.map(|name| store::open(name, &engine)).transpose()?,
         };
         let ticker = store.map(|store| Ticker::attach(&engine, store)).transpose()?;
         let sinks = self.on_entries.map(|sink| engine.subscribe(sink)).into_iter();

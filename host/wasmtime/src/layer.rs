@@ -1,6 +1,7 @@
 //! The policy as tower middleware.
 
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -22,6 +23,11 @@ impl<S> Layer<S> for Policy {
         Retry { policy: self.clone(), inner }
     }
 }
+
+/// How long the policy waits for an attempt's response head. It is an extension of the response
+/// to any request that has [`Timeouts`].
+#[derive(Clone, Copy, Debug)]
+pub struct AttemptTimeout(pub Duration);
 
 /// A service under the policy.
 ///
@@ -94,7 +100,12 @@ where
         if let Some(deadline) = Deadline::if_near(timeout) {
             request.extensions_mut().insert(deadline);
         }
-        Ok(self.service.call(request).await.map_err(failure::named)?.map(Body::new))
+        let has_timeouts = request.extensions().get::<Timeouts>().is_some();
+        let mut response = self.service.call(request).await.map_err(failure::named)?;
+        if has_timeouts {
+            response.extensions_mut().insert(AttemptTimeout(Duration::from_millis(timeout as u64)));
+        }
+        Ok(response.map(Body::new))
     }
 
     fn keep_alive(&mut self, response: &Response<Body>, how: reprise_policy::KeepAlive) {

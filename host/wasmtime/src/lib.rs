@@ -54,7 +54,7 @@ pub use client::{Client, Timeouts};
 pub use component::{Instance, wasmtime_config, wit};
 pub use error::SetupError;
 pub use keep_alive::KeepAlive;
-pub use layer::Retry;
+pub use layer::{AttemptTimeout, Retry};
 pub use policy::Policy;
 pub use reprise_driver::{Body, BoxError, Error, Resume, TransportError, header_map};
 pub use reprise_policy::{
@@ -63,6 +63,6 @@ pub use reprise_policy::{
 };
 #[cfg(feature = "reqwest")]
 pub use reqwest::ReqwestMiddleware;
-pub use store::{CallStore, Store};
+pub use store::{CallStore, ListStore, Page, Store, open_store};
 #[cfg(feature = "wasi")]
 pub use wasi::WasiHooks;
