@@ -1,10 +1,14 @@
 //! The `reprise` command. The library is what the project's tests share with it.
 
+pub mod batch;
+mod caller;
 pub mod case;
 mod config;
 mod explain;
 mod files;
 mod flow;
+mod keyed;
+mod keys;
 mod multipart;
 mod progress;
 mod proxy;
@@ -14,8 +18,10 @@ pub mod run;
 mod send;
 mod serve;
 mod server;
+mod shutdown;
 mod signal;
 mod status;
+mod template;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -33,6 +39,8 @@ const EXAMPLES: &str = r#"Examples:
   reprise status 9090
   reprise serve --env TOKEN webhook.wasm
   reprise flow steps.jsonl
+  reprise batch requests.jsonl --out results.jsonl
+  reprise keys --store results.jsonl.store
   reprise explain case.json
   reprise config --provider telegram
 
@@ -58,6 +66,8 @@ enum Command {
     Serve(serve::Serve),
     Status(status::Status),
     Flow(flow::Flow),
+    Batch(batch::Batch),
+    Keys(keys::Keys),
     Explain(explain::Explain),
 }
 
@@ -133,6 +143,8 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => serve.run(&common),
         Command::Status(status) => on_one_thread(status.run(&common)),
         Command::Flow(flow) => on_one_thread(flow.run(&common)),
+        Command::Batch(batch) => on_one_thread(batch.run(&common)),
+        Command::Keys(keys) => on_one_thread(keys.run(&common)),
         Command::Explain(explain) => explain.run(&common),
     };
     ended.unwrap_or_else(|error| {

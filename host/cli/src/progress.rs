@@ -50,11 +50,6 @@ impl Progress {
         Self { format, status, wait }
     }
 
-    /// Writes events and nothing else, for a log.
-    pub fn plain(format: Format) -> Self {
-        Self { format, status: None, wait: Arc::default() }
-    }
-
     pub fn event(&self, event: &Event) {
         let is_routine = event.outcome == Some(Outcome::Ok) && event.attempt == 1;
         match self.format {
@@ -86,6 +81,13 @@ impl Progress {
         match &self.status {
             Some(status) => status.suspend(|| say(line)),
             None => say(line),
+        }
+    }
+
+    /// Writes a line for people, which JSON output leaves out.
+    pub fn note(&self, line: impl Display) {
+        if self.format == Format::Text {
+            self.line(line);
         }
     }
 

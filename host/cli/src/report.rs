@@ -2,10 +2,12 @@
 
 use std::process::ExitCode;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Response;
 use http_body_util::BodyExt;
-use reprise_host::wit::{DelaySource, Ground};
-use reprise_host::{Body, Conclusion, Error, Event, EventKind, Outcome, Reason};
+use reprise_host::{
+    Body, BoxError, Conclusion, DelaySource, Error, Event, EventKind, Ground, Outcome, Reason,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -25,6 +27,9 @@ pub struct Report {
     pub headers: Option<Map<String, Value>>,
     /// Its body, as text.
     pub body: Option<String>,
+    /// Its body's exact bytes, if they are not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_base64: Option<String>,
     /// How long to stay away, if the call was deferred.
     pub wait_ms: Option<u64>,
     /// Why there is no response, or why its body stops short.
@@ -33,58 +38,120 @@ pub struct Report {
 }
 
 impl Report {
-    /// Reads a call's result to its end.
+    /// Reads a call's result to its end, and reports the outcome that it has by then.
     pub async fn of(result: Result<Response<Body>, Error>) -> Self {
-        let mut report = Self::from(&conclusion(&result));
-        let (head, mut body) = match result {
+        let mut end = conclusion(&result);
+        let (mut report, body) = Self::from_head(result);
+        if let Some(mut body) = body {
+            let mut bytes = Vec::new();
+            if let Err(error) = collect(&mut body, &mut bytes, Size::DEFAULT).await {
+                report.error = Some(causes(&*error));
+                end = Error::find(&*error).map_or(end, |error| error.conclusion().clone());
+            }
+            report.set_body(bytes);
+        }
+        report.concluded(&end)
+    }
+
+    /// What a call's result says before its body is read, and that body.
+    pub(crate) fn from_head(result: Result<Response<Body>, Error>) -> (Self, Option<Body>) {
+        let (head, body) = match result {
             Ok(response) => response.into_parts(),
-            Err(error) => return Self { error: Some(causes(&*error.into_cause())), ..report },
+            Err(error) => {
+                return (
+                    Self { error: Some(causes(&*error.into_cause())), ..Self::default() },
+                    None,
+                );
+            }
         };
         let joined = |name| {
-            let values = head
-                .headers
-                .get_all(name)
-                .iter()
-                .map(|value| String::from_utf8_lossy(value.as_bytes()));
+            let values = head.headers.get_all(name).iter();
+            let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
             Value::from(values.collect::<Vec<_>>().join(", "))
         };
-        report.status = Some(head.status.as_u16());
-        report.headers =
-            Some(head.headers.keys().map(|name| (name.to_string(), joined(name))).collect());
-        let mut bytes = Vec::new();
-        while let Some(frame) = body.frame().await {
-            match frame {
-                Ok(frame) => bytes.extend(frame.into_data().unwrap_or_default()),
-                Err(error) => report.error = Some(causes(&*error)),
-            }
+        let headers = head.headers.keys().map(|name| (name.to_string(), joined(name))).collect();
+        let status = Some(head.status.as_u16());
+        (Self { status, headers: Some(headers), ..Self::default() }, Some(body))
+    }
+
+    pub(crate) fn set_body(&mut self, bytes: Vec<u8>) {
+        self.body = Some(String::from_utf8(bytes).unwrap_or_else(|error| {
+            self.body_base64 = Some(BASE64_STANDARD.encode(error.as_bytes()));
+            String::from_utf8_lossy(error.as_bytes()).into_owned()
+        }));
+    }
+
+    pub(crate) fn concluded(self, end: &Conclusion) -> Self {
+        Self {
+            outcome: end.outcome.to_string(),
+            reason: Some(end.reason.to_string()),
+            attempts: Some(end.attempts),
+            headers: self.headers.or_else(|| Some(Map::new())),
+            wait_ms: end.wait_ms.map(|wait| wait as u64),
+            ..self
         }
-        Self { body: Some(String::from_utf8_lossy(&bytes).into_owned()), ..report }
     }
 }
 
 impl From<&Conclusion> for Report {
     fn from(end: &Conclusion) -> Self {
-        Self {
-            outcome: end.outcome.to_string(),
-            reason: Some(end.reason.to_string()),
-            attempts: Some(end.attempts),
-            headers: Some(Map::new()),
-            wait_ms: end.wait_ms.map(|wait| wait as u64),
-            ..Self::default()
-        }
+        Self::default().concluded(end)
     }
 }
 
-/// How a call ended. A response with no conclusion is a first-try success.
+/// How much of a reply is kept in memory, and how much is read at all.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub kept: usize,
+    pub read: usize,
+}
+
+impl Size {
+    /// Room for the largest reply of embeddings that providers send as base64.
+    pub const DEFAULT: Self = Self { kept: 64 << 20, read: 64 << 20 };
+}
+
+/// Reads `body` into `bytes`, which keep what has come even if it fails.
+pub(crate) async fn collect(
+    body: &mut Body,
+    bytes: &mut Vec<u8>,
+    size: Size,
+) -> Result<(), BoxError> {
+    let mut read = 0;
+    while let Some(frame) = body.frame().await {
+        let data = frame?.into_data().unwrap_or_default();
+        bytes.extend_from_slice(&data[..data.len().min(size.kept - bytes.len())]);
+        read += data.len();
+        if read > size.read {
+            return Err(format!("it is larger than {} MiB", size.read >> 20).into());
+        }
+    }
+    Ok(())
+}
+
+/// How a call stood when the caller got its result. Reading the body may yet change that.
 pub fn conclusion(result: &Result<Response<Body>, Error>) -> Conclusion {
-    let stated = result
-        .as_ref()
-        .map_or_else(|error| Some(error.conclusion()), |response| response.extensions().get());
-    stated.cloned().unwrap_or_else(|| bare_conclusion(Outcome::Ok, Reason::Succeeded, 1))
+    match result {
+        Err(error) => error.conclusion().clone(),
+        Ok(response) => response.extensions().get().cloned().unwrap_or_else(|| {
+            let attempts = response.headers().get("reprise-attempts");
+            let attempts = attempts.and_then(|attempts| attempts.to_str().ok()?.parse().ok());
+            bare_conclusion(Outcome::Ok, Reason::Succeeded, attempts.unwrap_or(1))
+        }),
+    }
 }
 
 pub(crate) fn bare_conclusion(outcome: Outcome, reason: Reason, attempts: u32) -> Conclusion {
-    Conclusion { outcome, reason, attempts, wait_ms: None, headers: Vec::new(), reply: None }
+    Conclusion {
+        outcome,
+        reason,
+        attempts,
+        wait_ms: None,
+        headers: Vec::new(),
+        reply: None,
+        last_words: None,
+        swap: None,
+    }
 }
 
 /// An error and all that caused it, on one line.
@@ -109,9 +176,10 @@ pub fn exit_code(outcome: Outcome) -> ExitCode {
 
 /// An event in the shape that every host gives it.
 pub fn event_json(event: &Event) -> Value {
+    let waited = event.waited_ms.iter().map(|(reason, ms)| (reason.to_string(), number(*ms)));
     json!({
         "kind": event.kind.to_string(),
-        "provider": event.provider.to_string(),
+        "provider": event.provider,
         "route": event.route,
         "attempt": event.attempt,
         "reason": event.reason.to_string(),
@@ -120,6 +188,12 @@ pub fn event_json(event: &Event) -> Value {
         "delaySource": event.delay_source.map(|source| source.to_string()),
         "ground": event.ground.map(|ground| ground.to_string()),
         "outcome": event.outcome.map(|outcome| outcome.to_string()),
+        "call": event.call,
+        "tag": event.tag,
+        "target": event.target,
+        "model": event.model,
+        "rule": event.rule,
+        "waitedMs": waited.collect::<Map<_, _>>(),
     })
 }
 
@@ -131,7 +205,9 @@ pub fn number(number: f64) -> Value {
 /// An event as a sentence, with the call that it is about.
 pub fn event_line(event: &Event) -> String {
     let route = event.route.as_ref().map(|route| format!(" {route}")).unwrap_or_default();
-    format!("{}{route}: {}", event.provider, decision(event))
+    let tag = event.tag.as_ref().map(|tag| format!(" [{tag}]")).unwrap_or_default();
+    let target = event.target.as_ref().map(|target| format!(" at {target}")).unwrap_or_default();
+    format!("{}{route}{tag}{target}: {}", event.provider, decision(event))
 }
 
 /// What the policy decided, and why.
@@ -161,6 +237,7 @@ pub fn decision(event: &Event) -> String {
         (EventKind::Wait, _) if delay.is_empty() => format!("waiting: {reason}"),
         (EventKind::Wait, _) => format!("waiting {delay}: {reason}"),
         (EventKind::Fallback, _) => format!("{cause}; sending it as plain text"),
+        (EventKind::Hedge, _) => "no content yet; starting a second attempt beside it".into(),
         (EventKind::Outcome, outcome) => {
             let attempts =
                 if attempt == 1 { "1 attempt".into() } else { format!("{attempt} attempts") };

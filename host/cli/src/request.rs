@@ -26,6 +26,8 @@ pub const JSON: &str = "application/json";
 pub const FORM: &str = "application/x-www-form-urlencoded";
 
 const MOST_FILLER: u32 = 256 << 20;
+/// Far more than any server takes, and well within what a `HeaderMap` can hold.
+const MOST_HEADERS: usize = 10_000;
 
 /// A JSON object whose members keep their order, and whose values keep their digits.
 #[derive(Clone, Debug)]
@@ -75,8 +77,8 @@ pub fn text_of(value: &RawValue) -> String {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object that describes a request")]
 pub struct Spec {
-    /// The name by which later steps of a flow use this one's reply.
-    pub id: Option<String>,
+    /// Its name: for later steps of a flow, and in the results of a batch.
+    pub id: Option<Box<RawValue>>,
     /// The HTTP method.
     pub method: String,
     /// A whole URL in a flow, and a path in a case.
@@ -111,8 +113,7 @@ impl Spec {
     pub fn build(&self, base: &str, folder: &Path) -> Result<Request<Body>> {
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers.0 {
-            let (name, value) = header(name, &text_of(value))?;
-            headers.append(name, value);
+            add_header(&mut headers, name, &text_of(value))?;
         }
         let (content_type, pieces) = match (&self.json, &self.form, &self.multipart, &self.body) {
             (None, None, None, None) => (None, Vec::new()),
@@ -197,6 +198,23 @@ pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     Ok((name, value))
 }
 
+/// Adds a header that the user gave, beside any of the same name.
+pub(crate) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
+    let (name, value) = header(name, value)?;
+    ensure!(headers.len() < MOST_HEADERS, "a request may have at most {MOST_HEADERS} headers");
+    headers.try_append(name, value)?;
+    Ok(())
+}
+
+/// Reads one line of a JSON Lines file. `noun` is what messages call it.
+pub(crate) fn parse_line<'a, T: Deserialize<'a>>(line: &'a str, noun: &str) -> Result<T> {
+    ensure!(line.starts_with('{'), "each {noun} must be one JSON object, on one line");
+    serde_json::from_str(line).map_err(|error| match error.is_eof() {
+        true => anyhow!("the {noun} stops short: each must be one JSON object, on one line"),
+        false => anyhow!("{} at column {}", without_place(&error), error.column()),
+    })
+}
+
 /// An absolute http or https URL. The message never quotes it.
 pub fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).map_err(|error| match error {
@@ -243,8 +261,14 @@ pub(crate) fn assemble(
     if !pieces.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH) {
         headers.insert(CONTENT_LENGTH, pieces.iter().map(Piece::len).sum::<u64>().into());
     }
-    let frames = stream::iter(pieces).flat_map(Piece::into_stream).map_ok(Frame::data);
-    let mut request = Request::new(Body::new(StreamBody::new(frames)));
+    let mut request = Request::new(match &pieces[..] {
+        [] => Body::default(),
+        [Piece::Memory(bytes)] => bytes.clone().into(),
+        _ => {
+            let frames = stream::iter(pieces).flat_map(Piece::into_stream).map_ok(Frame::data);
+            Body::new(StreamBody::new(frames))
+        }
+    });
     *request.uri_mut() = url
         .as_str()
         .try_into()

@@ -1,7 +1,7 @@
 //! The journal file: locked, private, and on disk before each send.
 
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,7 +10,9 @@ use serde::Deserialize;
 
 use super::history::{History, Record};
 
-const HEADER: &str = "{\"reprise-journal\":1}\n";
+/// Format 2 adds records to format 1, so a journal is upgraded by changing one digit.
+const HEADER: &str = "{\"reprise-journal\":2}\n";
+const FIRST_HEADER: &str = "{\"reprise-journal\":1}\n";
 
 #[derive(Deserialize)]
 struct Header {
@@ -32,7 +34,7 @@ impl Journal {
     /// Opens or makes the journal, and reads it. It stays locked until the process ends.
     pub fn open(path: &Path) -> Result<(Self, History)> {
         let mut options = OpenOptions::new();
-        options.read(true).append(true).create(true);
+        options.read(true).write(true).create(true).truncate(false);
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let mut file = options.open(path).context("cannot be opened for writing")?;
@@ -45,10 +47,17 @@ impl Journal {
         let (history, whole) = replay(BufReader::new(&file))?;
         let mut repair = || {
             file.set_len(whole)?;
+            file.rewind()?;
+            let mut header = Vec::new();
+            (&file).take(HEADER.len() as u64).read_to_end(&mut header)?;
+            if whole == 0 || header == FIRST_HEADER.as_bytes() {
+                file.rewind()?;
+                file.write_all(HEADER.as_bytes())?;
+            }
+            file.seek(io::SeekFrom::End(0))?;
             if whole == 0 {
                 #[cfg(unix)]
                 file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-                file.write_all(HEADER.as_bytes())?;
                 // A new file's name is not durable until its folder is.
                 #[cfg(unix)]
                 File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all()?;
@@ -72,6 +81,11 @@ impl Journal {
         self.write(record).and_then(|()| self.sync())
     }
 
+    /// Why the journal can no longer be written, if so.
+    pub fn failure(&self) -> Option<io::Error> {
+        self.with_file(|_| Ok(())).err()
+    }
+
     fn with_file(&self, act: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
         let Writer { file, failure } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if failure.is_none() {
@@ -86,12 +100,13 @@ impl Journal {
 pub fn replay(mut reader: impl BufRead) -> Result<(History, u64)> {
     let (mut history, mut line) = (History::default(), Vec::new());
     let mut whole = reader.by_ref().take(256).read_until(b'\n', &mut line)? as u64;
-    if line.len() < HEADER.len() && HEADER.as_bytes().starts_with(&line) {
+    let is_start_of = |header: &&str| header.as_bytes().starts_with(&line);
+    if line.len() < HEADER.len() && [HEADER, FIRST_HEADER].iter().any(is_start_of) {
         return Ok((history, 0));
     }
     let header = serde_json::from_slice::<Header>(&line).ok().filter(|_| line.ends_with(b"\n"));
     let Header { version } = header.context("is not a reprise journal")?;
-    ensure!(version == 1, "is in format {version}, which needs a later reprise");
+    ensure!(matches!(version, 1 | 2), "is in format {version}, which needs a later reprise");
 
     for number in 2.. {
         line.clear();

@@ -4,17 +4,17 @@ mod history;
 mod journal;
 mod runner;
 mod steps;
-mod template;
+mod store;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use reprise_host::Outcome;
 use serde_json::json;
 
-use self::history::{Doubt, History, Record};
+use self::history::{History, Record};
 use self::journal::Journal;
 use self::runner::{Runner, Stop};
 use self::steps::{Plan, Step, Steps};
@@ -66,15 +66,16 @@ impl Flow {
         let next = steps.iter().nth(history.finished.len());
         let ruling = self.ruling(&plan, next)?;
         // Where lines have moved, skipping by number would drop one step and repeat another.
-        if let Some(Doubt { hash, .. }) = history.doubt
+        if let Some(begun) = &history.begun
+            && next.is_none_or(|step| step.hash() != begun.hash)
             && !matches!(ruling, Some(Record::Clear { .. }))
+            && store::is_in_doubt(begun, common)?
         {
             let number = history.finished.len() + 1;
             let step = next.with_context(|| {
                 format!("step {number} may have taken effect, and is gone from the steps file")
             })?;
-            ensure!(
-                step.hash() == hash,
+            bail!(
                 "{}: this step has changed, and may have taken effect before. Restore it, or pass --resend {number} to go on from this line as it stands",
                 step.place()
             );

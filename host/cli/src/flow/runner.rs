@@ -1,36 +1,27 @@
 //! Sending the steps, with the journal always a step ahead.
 
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant, SystemTime};
+use std::fmt::Display;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use http::StatusCode;
-use http_body_util::Limited;
-use reprise_host::wit::{Fact, Ground};
-use reprise_host::{Body, Client, Lesson, Outcome, Reason, Resume, Retry};
+use reprise_host::{Outcome, Reason, Resume, Value};
 use serde_json::value::RawValue;
-use tower::Service;
 
-use super::history::{Doubt, History, Record, Values};
+use super::history::{History, Record, Values};
 use super::journal::Journal;
 use super::steps::{Plan, Step};
-use super::template::point;
+use super::store::{self, StepRecord};
+use crate::caller::{self, Caller, Destination, Ended};
 use crate::progress::Progress;
-use crate::report::{self, Report};
-use crate::{Common, Format, signal};
+use crate::report::{Report, Size, duration};
+use crate::shutdown::Shutdown;
+use crate::template::point;
+use crate::{Common, keyed};
 
-/// How much of a reply is read, and for how long.
-const MAX_REPLY: usize = 16 << 20;
-const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
+/// Values are taken from the start of a reply. The rest is read only to see that it is whole.
+const REPLY: Size = Size { kept: 16 << 20, read: 1 << 30 };
 /// How often progress is written where there is no terminal.
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
-
-/// A flow follows no redirect, and these say that the step has yet to be done, somewhere else.
-const SEND_ELSEWHERE: [StatusCode; 3] =
-    [StatusCode::MOVED_PERMANENTLY, StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT];
-const MOVED: &str = "the server redirects it; write the new URL into the step";
 
 /// Why a flow stopped before its end.
 pub struct Stop {
@@ -42,61 +33,49 @@ pub struct Stop {
 }
 
 impl Stop {
-    fn at(step: Step, outcome: Outcome, why: String) -> Self {
-        Self { number: step.number, place: step.place(), outcome, why, report: None }
+    fn at(step: Step, outcome: Outcome, why: impl Display) -> Self {
+        Self {
+            number: step.number,
+            place: step.place(),
+            outcome,
+            why: why.to_string(),
+            report: None,
+        }
     }
 }
 
 pub struct Runner {
-    service: Retry<Client>,
+    caller: Caller,
     journal: Journal,
     history: History,
+    salt: u64,
     progress: Progress,
-    format: Format,
-    /// The step that the event hook is hearing about.
-    current: Arc<AtomicUsize>,
+    shutdown: Shutdown,
+    /// The longest wait that any provider's settings would sit out.
+    max_wait_ms: f64,
 }
 
 impl Runner {
     pub fn new(common: &Common, journal: Journal, history: History) -> Result<Self> {
-        let (progress, current) = (Progress::new(common.format), Arc::new(AtomicUsize::new(0)));
-        let (shown, step, for_events, for_lessons) =
-            (progress.clone(), current.clone(), journal.clone(), journal.clone());
-        // A write that fails in these hooks fails the next intent too, and so stops the flow.
-        let policy = common.policy().on_event(move |event| {
-            shown.event(event);
-            // A crash in the wait that follows then leaves no doubt.
-            if event.ground == Some(Ground::Unprocessed) {
-                let _ = for_events.write_durably(&Record::Clear {
-                    step: step.load(Relaxed),
-                    why: event.reason.to_string(),
-                });
-            }
-        });
-        let policy = policy.on_lessons(move |lessons| {
-            for hold in lessons.iter().filter(|lesson| matches!(lesson.fact, Fact::Hold(_))) {
-                let _ = for_lessons.write_durably(&Record::Hold {
-                    scope: hold.scope,
-                    until: now() + 1 + hold.ttl_ms.ceil() as u64,
-                });
-            }
-        });
-        let policy = policy.build()?;
-        let lesson = |(&scope, &until): (&u64, &u64)| Lesson {
-            scope,
-            teacher: 0,
-            topic: 0,
-            ttl_ms: until.saturating_sub(now()) as f64,
-            fact: Fact::Hold(Reason::CoolDown),
-        };
-        policy.merge(&history.holds.iter().map(lesson).collect::<Vec<_>>());
+        let policy = store::policy(common, &journal, &history)?;
+        let salt = history.salt.map_or_else(keyed::new_salt, Ok)?;
+        if history.salt.is_none() {
+            journal.write(&Record::Salt(salt))?;
+        }
+        let settings =
+            if history.holds.is_empty() { Vec::new() } else { common.policy().settings()? };
+        let caps = settings.into_iter().filter(|setting| setting.key == "maxWaitMs");
+        let caps =
+            caps.map(|cap| if let Value::Number(ms) = cap.value { ms } else { f64::INFINITY });
+        let progress = Progress::new(common.format);
         Ok(Self {
-            service: policy.service(),
+            shutdown: Shutdown::on_signals(&policy, &progress),
+            caller: Caller::new(policy, caller::network()),
+            max_wait_ms: caps.fold(0.0, f64::max),
             journal,
             history,
+            salt,
             progress,
-            format: common.format,
-            current,
         })
     }
 
@@ -109,98 +88,88 @@ impl Runner {
         steps: impl Iterator<Item = Step<'_>>,
         plan: &Plan,
     ) -> Result<(), Stop> {
-        let mut written_at = Instant::now();
-        let (mut ended, mut interrupt) = (Ok(()), pin!(signal::stop()));
+        let (mut written_at, mut ended) = (Instant::now(), Ok(()));
         for step in steps {
             let status = || format!("step {} of {}  ", step.number, plan.count);
-            if !self.progress.show(status)
-                && self.format == Format::Text
-                && written_at.elapsed() > PROGRESS_EVERY
-            {
-                self.progress.line(status().trim_end());
+            if !self.progress.show(status) && written_at.elapsed() > PROGRESS_EVERY {
+                self.progress.note(status().trim_end());
                 written_at = Instant::now();
             }
-            ended = tokio::select! {
-                biased;
-                () = &mut interrupt => Err(Stop::at(step, Outcome::Unknown, "interrupted".into())),
-                ended = self.send(step, plan) => ended,
-            };
+            ended = self.send(step, plan).await;
             if ended.is_err() {
                 break;
             }
         }
+        self.caller.policy.drain().await;
         self.progress.finish();
+        // If this fails and the machine does too, the last step is taken for doubtful, which is safe.
+        let _ = self.journal.sync();
         ended
     }
 
     async fn send(&mut self, step: Step<'_>, plan: &Plan) -> Result<(), Stop> {
+        self.sit_out_old_holds(step).await?;
+        if self.shutdown.has_begun() {
+            return Err(Stop::at(step, Outcome::Deferred, Reason::Shutdown));
+        }
         let (number, hash) = (step.number, step.hash());
-        let stop = |outcome, why| Stop::at(step, outcome, why);
-        let mut request = step
-            .request(plan, &self.history.kept)
-            .map_err(|error| stop(Outcome::Rejected, format!("{error:#}")))?;
-        let journal = self.journal.clone();
-        request.extensions_mut().insert(reprise_host::Journal::new(move |nonce| {
-            journal.write_durably(&Record::Intent {
-                step: number,
-                hash,
-                at: now(),
-                nonce: nonce.map(Into::into),
-            })
-        }));
-        if let Some(Doubt { at, nonce, .. }) = self.history.doubt.take() {
+        let unfit = |error| Stop::at(step, Outcome::Rejected, format!("{error:#}"));
+        let mut request = step.request(plan, &self.history.kept).map_err(unfit)?;
+        keyed::label(&mut request, self.salt, &format!("step {number}"), hash).map_err(unfit)?;
+
+        // A step that has been edited is a new operation.
+        let begun = self.history.begun.take().filter(|begun| begun.hash == hash);
+        let (state, intent) = begun.map_or((None, None), |begun| (begun.state, begun.intent));
+        if let Some((at, nonce)) = intent {
             request.extensions_mut().insert(Resume { sent_at: at as f64, nonce });
         }
-        self.current.store(number, Relaxed);
-
-        let result = self.service.call(request).await;
-        let end = report::conclusion(&result);
-        let is_moved =
-            result.as_ref().is_ok_and(|response| SEND_ELSEWHERE.contains(&response.status()));
-        let unread = Report { error: Some("its body did not come".into()), ..Report::from(&end) };
-        let reading = Report::of(
-            result.map(|response| response.map(|body| Body::new(Limited::new(body, MAX_REPLY)))),
-        );
-        let report = tokio::time::timeout(REPLY_TIMEOUT, reading).await.unwrap_or(unread);
-
-        let (outcome, why) = match end.outcome {
-            Outcome::Ok if is_moved => (Outcome::Rejected, MOVED.into()),
-            outcome => (outcome, end.reason.to_string()),
-        };
-        if outcome != Outcome::Ok {
-            // If this is not recorded, the step is taken for doubtful, which is safe.
-            if outcome != Outcome::Unknown {
-                let _ =
-                    self.journal.write_durably(&Record::Clear { step: number, why: why.clone() });
+        let record = StepRecord::new(self.journal.clone(), number, hash, state);
+        keyed::record_in(&mut request, record.clone());
+        let progress = self.progress.clone();
+        let call = self.caller.call(request, move |event| {
+            progress.event(event);
+            if event.outcome == Some(Outcome::Ok) {
+                record.succeed();
             }
-            let why = report.error.as_ref().map_or(why.clone(), |error| format!("{why}: {error}"));
-            return Err(Stop { report: Some(report.into()), ..stop(outcome, why) });
+        });
+
+        let Ended { outcome, reason, report } =
+            call.finish(Destination::Memory(REPLY), self.shutdown.forced()).await;
+        if outcome != Outcome::Ok {
+            let cause =
+                self.journal.failure().map(|error| error.to_string()).or(report.error.clone());
+            let why = cause.map_or(reason.to_string(), |cause| format!("{reason}: {cause}"));
+            return Err(Stop { report: Some(report.into()), ..Stop::at(step, outcome, why) });
         }
 
-        if let Some(error) = report.error.as_ref().filter(|_| self.format == Format::Text) {
-            self.progress
-                .line(format!("step {number} is done, but its reply is not whole: {error}"));
-        }
         let reply =
             report.body.as_deref().and_then(|body| serde_json::from_str::<&RawValue>(body).ok());
         let values: Values = plan
             .wanted_of(number)
             .filter_map(|pointer| Some((pointer.clone(), point(reply?, pointer)?.to_owned())))
             .collect();
-        let done = Record::Done { step: number, hash, why, values };
-        // The next step's intent syncs this record too, which halves the waits for the disk.
-        let written = self
-            .journal
-            .write(&done)
-            .and_then(|()| if number == plan.count { self.journal.sync() } else { Ok(()) });
-        let unrecorded = |error: &dyn std::fmt::Display| {
-            stop(Outcome::Unknown, format!("it took effect, but {error}"))
+        let done = Record::Done { step: number, hash, why: reason.to_string(), values };
+        let unrecorded = |error: &dyn Display| {
+            Stop::at(step, Outcome::Unknown, format!("it took effect, but {error}"))
         };
-        written.map_err(|error| unrecorded(&error))?;
+        // The next step's intent syncs this record too, which halves the waits for the disk.
+        self.journal.write(&done).map_err(|error| unrecorded(&error))?;
         self.history.apply(done).map_err(|error| unrecorded(&error))
     }
-}
 
-fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+    /// Format 1 named a hold's scope in a way that the policy does not, so any hold stops any step.
+    async fn sit_out_old_holds(&mut self, step: Step<'_>) -> Result<(), Stop> {
+        let until = self.history.holds.drain().map(|(_, until)| until).max();
+        let Some(wait_ms) = until.and_then(|until| until.checked_sub(keyed::now())) else {
+            return Ok(());
+        };
+        let wait = duration(wait_ms as f64);
+        if wait_ms as f64 > self.max_wait_ms {
+            let why = format!("{}: come back in {wait}", Reason::CoolDown);
+            return Err(Stop::at(step, Outcome::Deferred, why));
+        }
+        self.progress.note(format_args!("waiting {wait}: {}", Reason::CoolDown));
+        let _ = tokio::time::timeout(Duration::from_millis(wait_ms), self.shutdown.begun()).await;
+        Ok(())
+    }
 }

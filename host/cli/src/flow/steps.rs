@@ -3,16 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use http::Request;
 use reprise_host::Body;
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
 
 use super::history::{History, Kept};
-use super::template::{self, Values};
 use crate::files::read_text;
-use crate::request::{Spec, without_place};
+use crate::keyed::digest;
+use crate::request::{Spec, parse_line, text_of};
+use crate::template::{self, Values};
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -68,14 +68,14 @@ impl Steps {
             plan.count = step.number;
             let mut check = || {
                 let spec = step.parse()?;
-                let id = spec.id.clone();
+                let id = spec.id.as_deref().map(text_of);
                 match history.finished.get(step.number - 1) {
                     // What it needed may be gone by now, and is not needed again.
                     Some(&hash) => ensure!(
                         hash == step.hash(),
                         "this step has changed since it was finished; restore it, or start again with another --journal"
                     ),
-                    None => drop(step.build(spec, &mut Rehearsal { plan: &mut plan, history })?),
+                    None => drop(step.build(spec, &mut StandIns { plan: &mut plan, history })?),
                 }
                 id.map_or(Ok(()), |id| plan.name(id, step.number))
             };
@@ -121,20 +121,16 @@ impl Step<'_> {
 
     /// Of the line as it is written, so no variable's value goes into it.
     pub fn hash(&self) -> u64 {
-        Sha256::digest(self.text)[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte))
+        digest(self.text)
     }
 
     pub fn parse(&self) -> Result<Spec> {
-        ensure!(self.text.starts_with('{'), "each step must be one JSON object, on one line");
-        serde_json::from_str(self.text).map_err(|error| match error.is_eof() {
-            true => anyhow!("the step stops short: each must be one JSON object, on one line"),
-            false => anyhow!("{} at column {}", without_place(&error), error.column()),
-        })
+        parse_line(self.text, "step")
     }
 
     /// The request, with the values that earlier steps have left.
     pub fn request(&self, plan: &Plan, kept: &Kept) -> Result<Request<Body>> {
-        self.build(self.parse()?, &mut Performance { plan, kept })
+        self.build(self.parse()?, &mut KeptValues { plan, kept })
     }
 
     fn build(&self, spec: Spec, values: &mut impl Values) -> Result<Request<Body>> {
@@ -142,23 +138,13 @@ impl Step<'_> {
     }
 }
 
-fn variable(name: &str) -> Result<String> {
-    let value = std::env::var(name).unwrap_or_default();
-    ensure!(!value.trim().is_empty(), "the variable {name} is not set");
-    Ok(value.trim().into())
-}
-
 /// The real values.
-struct Performance<'a> {
+struct KeptValues<'a> {
     plan: &'a Plan,
     kept: &'a Kept,
 }
 
-impl Values for Performance<'_> {
-    fn variable(&mut self, name: &str) -> Result<String> {
-        variable(name)
-    }
-
+impl Values for KeptValues<'_> {
     fn reply(&mut self, id: &str, pointer: &str) -> Result<Box<RawValue>> {
         let value =
             self.plan.numbers.get(id).and_then(|&number| self.kept.get(&(number, pointer.into())));
@@ -167,16 +153,12 @@ impl Values for Performance<'_> {
 }
 
 /// Notes which values will be wanted, and stands in for those that do not exist yet.
-struct Rehearsal<'a> {
+struct StandIns<'a> {
     plan: &'a mut Plan,
     history: &'a History,
 }
 
-impl Values for Rehearsal<'_> {
-    fn variable(&mut self, name: &str) -> Result<String> {
-        variable(name)
-    }
-
+impl Values for StandIns<'_> {
     fn reply(&mut self, id: &str, pointer: &str) -> Result<Box<RawValue>> {
         let &number = self
             .plan

@@ -122,16 +122,14 @@ impl Flags {
                 file.lines().filter(|line| !line.trim().is_empty()).collect()
             });
             for line in lines {
-                let (name, value) = match (line.split_once(':'), line.strip_suffix(';')) {
+                match (line.split_once(':'), line.strip_suffix(';')) {
                     (Some((name, value)), _) if value.trim().is_empty() => {
                         removed.push(name.trim().to_owned());
-                        continue;
                     }
-                    (Some((name, value)), _) => request::header(name, value)?,
-                    (None, Some(name)) => request::header(name, "")?,
+                    (Some((name, value)), _) => request::add_header(&mut headers, name, value)?,
+                    (None, Some(name)) => request::add_header(&mut headers, name, "")?,
                     (None, None) => bail!("a header must look like 'Name: value'"),
-                };
-                headers.append(name, value);
+                }
             }
         }
         Ok((headers, removed))

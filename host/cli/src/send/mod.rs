@@ -2,20 +2,15 @@
 
 mod curl;
 
-use std::io::Write;
 use std::process::ExitCode;
-use std::sync::mpsc;
 
 use anyhow::Result;
 use clap::Args;
-use http_body_util::BodyExt;
-use reprise_host::{Body, BoxError, Outcome};
-use serde_json::json;
-use tower::ServiceExt;
 
+use crate::caller::{self, Caller, Destination, Ended};
 use crate::progress::{Progress, say};
-use crate::report::{self, Report, causes, exit_code};
-use crate::{Common, Format, print};
+use crate::report::{Size, exit_code};
+use crate::{Common, Format, signal};
 
 const EXAMPLES: &str = r#"Examples:
   reprise send --json '{"chat_id":1,"text":"hi"}' "https://api.telegram.org/bot$TOKEN/sendMessage"
@@ -36,71 +31,30 @@ impl Send {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         let request = self.request.build()?;
         let progress = Progress::new(common.format);
-        let (shown, (keep, events)) = (progress.clone(), mpsc::channel());
-        let policy = common.policy().on_event(move |event| {
-            shown.event(event);
-            let _ = keep.send(event.clone());
-        });
-        let service = policy.build()?.service();
-
-        let result = tokio::select! {
-            biased;
-            () = crate::signal::stop() => None,
-            result = service.oneshot(request) => Some(result),
+        let caller = Caller::new(common.policy().build()?, caller::network());
+        let (shown, interrupt) = (progress.clone(), signal::stop());
+        let call = caller.call(request, move |event| shown.event(event));
+        let destination = match common.format {
+            Format::Json => Destination::Memory(Size::DEFAULT),
+            Format::Text => Destination::Stdout(progress.clone()),
         };
+        let Ended { outcome, report, .. } = call.finish(destination, interrupt).await;
+        caller.policy.drain().await;
         progress.finish();
-        let Some(result) = result else {
-            // Dropping the call has cancelled it, and its last event says what is known.
-            let last = events.try_iter().last();
-            let outcome =
-                last.as_ref().and_then(|event| event.outcome).unwrap_or(Outcome::Exhausted);
-            let end = report::bare_conclusion(
-                outcome,
-                reprise_host::Reason::Cancelled,
-                last.map_or(0, |event| event.attempt),
-            );
-            if common.format == Format::Json {
-                print(json!(Report::from(&end)));
+        match (common.format, &report.error) {
+            (Format::Json, _) => {
+                let line = serde_json::to_string(&report)? + "\n";
+                if let Err(error) = caller::write_out(&mut line.into()).await {
+                    say(format_args!("reprise: the result cannot be written: {error}"));
+                    return Ok(exit_code(caller::unread(outcome)));
+                }
             }
-            return Ok(exit_code(outcome));
-        };
-
-        let (outcome, had_response) = (report::conclusion(&result).outcome, result.is_ok());
-        let writing = async {
-            if common.format == Format::Json {
-                let report = Report::of(result).await;
-                let written = write_out(format!("{}\n", json!(report)).into()).await;
-                return report.error.or(written.err().map(|error| causes(&*error)));
+            (_, Some(error)) if report.status.is_some() => {
+                say(format_args!("reprise: the response is not whole: {error}"));
             }
-            let written = match result {
-                Ok(response) => write_out(response.into_body()).await,
-                Err(error) => Err(error.into_cause()),
-            };
-            written.err().map(|error| causes(&*error))
-        };
-        let error = tokio::select! {
-            error = writing => error,
-            () = crate::signal::stop() => Some("interrupted".into()),
-        };
-        let Some(error) = error else { return Ok(exit_code(outcome)) };
-        if common.format == Format::Text {
-            say(format_args!(
-                "reprise: {}{error}",
-                if had_response { "the response is not whole: " } else { "" }
-            ));
+            (_, Some(error)) => say(format_args!("reprise: {error}")),
+            (_, None) => {}
         }
-        // A script must not take half a response for all of it, nor send the request again unchecked.
-        Ok(exit_code(if outcome == Outcome::Ok { Outcome::Unknown } else { outcome }))
+        Ok(exit_code(outcome))
     }
-}
-
-async fn write_out(mut body: Body) -> Result<(), BoxError> {
-    let mut out = std::io::stdout();
-    while let Some(frame) = body.frame().await {
-        match out.write_all(&frame?.into_data().unwrap_or_default()).and_then(|()| out.flush()) {
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => break,
-            written => written?,
-        }
-    }
-    Ok(())
 }

@@ -10,12 +10,13 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::request::{Members, Spec, header, is_upload, text_of};
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// A bot token has a colon and an IPv6 address has brackets. None of them can end the host.
+const IN_HOST: &AsciiSet = &UNRESERVED.remove(b':').remove(b'[').remove(b']');
+const IN_PATH: &AsciiSet = &UNRESERVED.remove(b':').remove(b'@').remove(b',');
 const MAX_DEPTH: usize = 128;
 
-/// Where a step's values come from.
+/// Where the values of earlier replies come from.
 pub trait Values {
-    fn variable(&mut self, name: &str) -> Result<String>;
-
     /// The JSON at `pointer` in the reply to the step `id`.
     fn reply(&mut self, id: &str, pointer: &str) -> Result<Box<RawValue>>;
 }
@@ -79,10 +80,38 @@ fn fill_text(mut text: &str, is_url: bool, values: &mut impl Values) -> Result<S
                 is_name,
                 "write a variable as ${{NAME}}, and a reply's value as ${{id#/pointer}}"
             );
-            filled.push_str(&values.variable(name)?);
+            let value = variable(name)?;
+            let value = if is_url { fit_into_url(&filled, value, text) } else { Ok(value) };
+            filled.push_str(&value.with_context(|| format!("the variable {name}"))?);
         }
     }
     Ok(filled + text)
+}
+
+/// An environment variable, trimmed.
+pub fn variable(name: &str) -> Result<String> {
+    let value = std::env::var(name).unwrap_or_default();
+    ensure!(!value.trim().is_empty(), "the variable {name} is not set");
+    Ok(value.trim().into())
+}
+
+/// A variable's value as it may stand between two parts of a URL, whose meaning it must not
+/// change. One that starts the URL is a URL itself, and any other is data.
+fn fit_into_url(before: &str, value: String, after: &str) -> Result<String> {
+    if before.trim().is_empty() {
+        let hides_the_rest = value.contains('#') || value.contains('?') && !after.starts_with('&');
+        ensure!(
+            after.is_empty() || !hides_the_rest,
+            "it holds a ? or a #, which would cut off the rest of the URL"
+        );
+        return Ok(value);
+    }
+    ensure!(
+        before.contains('?') || !matches!(&*value, "." | ".."),
+        "it is only dots, which would lead to another path"
+    );
+    let is_in_host = before.split_once("://").is_none_or(|(_, rest)| !rest.contains(['/', '?']));
+    Ok(utf8_percent_encode(&value, if is_in_host { IN_HOST } else { IN_PATH }).to_string())
 }
 
 /// Replaces each `{"$reply": "id#/pointer"}`, and keeps every other byte.
@@ -135,4 +164,33 @@ pub fn point<'a>(json: &'a RawValue, pointer: &str) -> Option<&'a RawValue> {
         let token = token.replace("~1", "/").replace("~0", "~");
         children(json).into_iter().find(|(key, _)| *key == token).map(|(_, child)| child)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fit_into_url;
+
+    #[test]
+    fn a_variable_cannot_change_what_the_rest_of_a_url_means() {
+        let cases = [
+            ("", "http://h:1/api", "/items", Some("http://h:1/api")),
+            ("", "http://h/hook?wait=1", "", Some("http://h/hook?wait=1")),
+            ("", "http://h/hook?wait=1", "&thread=2", Some("http://h/hook?wait=1")),
+            ("", "http://h/a#", "/items", None),
+            ("", "http://h/a?", "/items", None),
+            ("http://", "[::1]:80", "/", Some("[::1]:80")),
+            ("http://", "other/x@", ".example", Some("other%2Fx%40")),
+            ("http://h/bot", "1:A-b_c", "/send", Some("1:A-b_c")),
+            ("http://h/users/", "@me", "", Some("@me")),
+            ("http://h/files/", "a#b?c/..\\d\t", "/meta", Some("a%23b%3Fc%2F..%5Cd%09")),
+            ("http://h/files/", "%2e%2e", "/meta", Some("%252e%252e")),
+            ("http://h/files/", "..", "/meta", None),
+            ("http://h/?q=", "..", "", Some("..")),
+            ("http://h/?q=", "a&b=c+d", "", Some("a%26b%3Dc%2Bd")),
+        ];
+        for (before, value, after, expected) in cases {
+            let fitted = fit_into_url(before, value.into(), after).ok();
+            assert_eq!(fitted.as_deref(), expected, "{before}[{value}]{after}");
+        }
+    }
 }
