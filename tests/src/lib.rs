@@ -2,6 +2,7 @@
 //!
 //! The same fakes answer in virtual time, as a tower service, and over real sockets.
 
+pub mod broadcast;
 pub mod composed;
 pub mod control;
 pub mod process;

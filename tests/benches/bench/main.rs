@@ -3,13 +3,14 @@
 mod chart;
 mod commands;
 mod delivery;
+mod durable;
 mod engine;
 mod overhead;
 mod proxy;
 mod soak;
 mod support;
 
-const BENCHMARKS: [(&str, fn()); 11] = [
+const BENCHMARKS: [(&str, fn()); 13] = [
     ("delivery", delivery::run),
     ("overhead", overhead::clients),
     ("hook", overhead::hook),
@@ -19,6 +20,8 @@ const BENCHMARKS: [(&str, fn()); 11] = [
     ("waiting", proxy::waiting),
     ("start", commands::start_up),
     ("flow", commands::flow),
+    ("keys", durable::keys),
+    ("batch", durable::batch),
     ("soak", soak::run),
     ("chart", chart::draw),
 ];

@@ -1,9 +1,18 @@
 //! `send`, `config` and `explain`, as a user types them.
 
+use std::convert::Infallible;
 use std::fs;
 use std::process::Stdio;
+use std::time::Duration;
 
+use bytes::Bytes;
+use futures_util::stream;
+use http::Response;
+use http_body::Frame;
+use http_body_util::StreamBody;
+use reprise_host::Body;
 use reprise_tests::process::{self, eventually, signal};
+use reprise_tests::socket::{Server, handler};
 use reprise_tests::{SECRET, in_repo};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -216,7 +225,7 @@ async fn an_interrupted_send_says_that_it_may_have_arrived() {
 async fn half_a_response_is_not_passed_off_as_all_of_it() {
     let (server, _) =
         script(json!([{ "status": 200, "chunks": [{ "body": "half" }], "fault": "reset" }]));
-    let ended = run(reprise().args(["send", &server.url])).await;
+    let ended = run(reprise().args(["send", "-d", "a", &server.url])).await;
     assert!(
         ended.code == Some(5)
             && ended.out == "half"
@@ -225,9 +234,47 @@ async fn half_a_response_is_not_passed_off_as_all_of_it() {
     );
 }
 
+/// A server whose replies say `text` again and again.
+pub fn endless(text: impl Into<Bytes>, pause: Duration) -> Server {
+    let text = text.into();
+    Server::start(handler(move |_| {
+        let frames =
+            stream::unfold((text.clone(), Duration::ZERO), move |(text, wait)| async move {
+                tokio::time::sleep(wait).await;
+                Some((Ok::<_, Infallible>(Frame::data(text.clone())), (text, pause)))
+            });
+        async { Ok(Response::new(Body::new(StreamBody::new(frames)))) }
+    }))
+}
+
+#[tokio::test]
+async fn a_reply_that_never_ends_is_kept_only_up_to_a_limit() {
+    let server = endless(vec![b'x'; 4 << 20], Duration::ZERO);
+    let ended = run(reprise().args(["send", "--format", "json", "-d", "a", &server.url])).await;
+    let (start, end) = (&ended.out[..40], &ended.out[ended.out.len() - 80..]);
+    assert!(ended.code == Some(5) && start.contains("unknown"), "{start}");
+    assert!(end.contains("larger than 64 MiB") && ended.out.len() < 65 << 20, "{end}");
+}
+
+#[tokio::test]
+async fn a_reply_that_is_not_text_keeps_its_bytes_in_json() {
+    let server = Server::start(handler(|_| async { Ok(Response::new(vec![0xff, 0].into())) }));
+    let ended = run(reprise().args(["send", "--format", "json", &server.url])).await;
+    assert_eq!(serde_json::from_str::<Value>(&ended.out).unwrap()["bodyBase64"], "/wA=");
+}
+
+#[tokio::test]
+async fn too_many_headers_get_a_message() {
+    let (file, server) = (tempfile::NamedTempFile::new().unwrap(), Server::dead());
+    fs::write(&file, (0..25_000).map(|n| format!("x-{n}: 1\n")).collect::<String>()).unwrap();
+    let headers = format!("@{}", file.path().display());
+    let ended = run(reprise().args(["send", "-H", &headers, &server.url])).await;
+    assert!(ended.code == Some(2) && ended.err.contains("at most 10000 headers"), "{ended:?}");
+}
+
 #[tokio::test]
 async fn every_command_has_examples() {
-    for command in ["", "send", "run", "config", "proxy", "flow", "explain"] {
+    for command in ["", "send", "run", "config", "proxy", "flow", "batch", "keys", "explain"] {
         let help = run(reprise().args(command.split_terminator(' ')).arg("--help")).await.out;
         assert!(help.contains(&format!("Examples:\n  reprise {command}")), "{help}");
     }

@@ -4,13 +4,14 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rand::{RngExt, SeedableRng};
 use reprise_tests::process::{self, eventually};
 use reprise_tests::world::World;
 use reprise_tests::{SECRET, in_repo};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -119,9 +120,7 @@ async fn the_documented_flow_retries_its_second_step_and_not_its_first() {
 
     let journal = flow.journal();
     assert!(
-        !journal.contains(SECRET)
-            && !journal.contains("Release")
-            && journal.contains("\"nonce\":\""),
+        !journal.contains(SECRET) && !journal.contains("Release") && journal.contains("nonce"),
         "{journal}"
     );
     assert_eq!(
@@ -290,14 +289,66 @@ async fn a_step_that_is_sent_elsewhere_is_not_finished() {
 }
 
 #[tokio::test]
-async fn an_interrupted_flow_says_where_it_stopped() {
-    let (server, script) = script(json!([{ "fault": "stall" }]));
+async fn one_signal_lets_the_step_in_flight_finish_and_a_second_does_not() {
+    let (server, script) =
+        script(json!([{ "status": 200, "delayMs": 1500 }, { "fault": "stall" }]));
+    let flow = Flow::new(&server.url, &["a", "b"].map(telegram));
+    for (signals, code) in [(&["TERM"][..], 4), (&["INT", "INT"], 5)] {
+        let child = flow.prepare(reprise(), &[]).stderr(Stdio::piped()).spawn().unwrap();
+        eventually("it is in flight", async || script.seen().len() == signals.len()).await;
+        for signal in signals {
+            process::signal(&child, signal).await;
+            tokio::time::sleep(Duration::from_millis(300)).await;
+        }
+        let ended = Ended::from(child.wait_with_output().await.unwrap());
+        assert!(ended.code == Some(code) && ended.err.contains("stopped at step 2"), "{ended:?}");
+    }
+    assert_eq!((flow.run(&[]).await.code, script.seen().len()), (Some(5), 2));
+}
+
+#[tokio::test]
+async fn a_variable_cannot_change_the_target() {
+    let (server, script) = script(json!([{ "status": 200 }]));
+    for (value, code) in [("a#b", 0), ("../a?", 0), ("..", 2)] {
+        let step = json!({ "method": "DELETE", "url": "${BASE}/files/${X}/meta" });
+        let flow = Flow::new(&server.url, &[step]);
+        assert_eq!(run(flow.prepare(reprise(), &[]).env("X", value)).await.code, Some(code));
+    }
+    let paths: Vec<_> = script.seen().into_iter().map(|seen| seen.path).collect();
+    assert_eq!(paths, ["/files/a%23b/meta", "/files/..%2Fa%3F/meta"]);
+}
+
+#[tokio::test]
+async fn a_reply_that_never_ends_leaves_its_step_in_doubt() {
+    let step = json!({ "method": "POST", "url": "${BASE}/", "headers": { "reprise-retry": "attemptTimeoutMs=400" } });
+    for pause in [Duration::from_millis(50), Duration::from_secs(3600)] {
+        let server = crate::cli::endless("more", pause);
+        let flow = Flow::new(&server.url, std::slice::from_ref(&step));
+        for _ in 0..2 {
+            let ended = flow.run(&[]).await;
+            assert!(ended.code == Some(5) && ended.err.contains("0 of 1 steps"), "{ended:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn two_flows_with_the_same_steps_do_not_share_a_nonce() {
+    let (server, world) = world(json!({}));
+    for _ in 0..2 {
+        let ended = Flow::new(&server.url, &[discord("a")]).run(&["--provider", "discord"]).await;
+        assert_eq!(ended.code, Some(0));
+    }
+    assert_eq!(delivered(&world), ["a", "a"]);
+}
+
+#[tokio::test]
+async fn a_rotated_token_does_not_settle_a_doubt() {
+    let (server, world) = world(json!({ "faults": { "script": ["reset-after"] } }));
     let flow = Flow::new(&server.url, &[telegram("a")]);
-    let child = flow.prepare(reprise(), &[]).stderr(Stdio::piped()).spawn().unwrap();
-    eventually("it is in flight", async || script.seen().len() == 1).await;
-    process::signal(&child, "INT").await;
-    let ended = Ended::from(child.wait_with_output().await.unwrap());
-    assert!(ended.code == Some(5) && ended.err.contains("stopped at step 1"), "{ended:?}");
+    for token in ["first", "second"] {
+        assert_eq!(run(flow.prepare(reprise(), &[]).env("TOKEN", token)).await.code, Some(5));
+    }
+    assert_eq!(requests(&world), 1);
 }
 
 #[tokio::test]
@@ -311,28 +362,39 @@ async fn a_link_to_the_steps_finds_their_journal() {
 }
 
 #[tokio::test]
-async fn a_nonce_is_reused_only_while_it_is_valid() {
-    let (server, script) = script(json!([{ "fault": "stall" }]));
-    let flow = Flow::new(&server.url, &[discord("a")]);
-    flow.kill(&["--provider", "discord"], Duration::ZERO, || script.seen().len() == 1).await;
-    let intent: Value = serde_json::from_str(flow.journal().lines().last().unwrap()).unwrap();
-    let at = intent["intent"]["at"].as_u64().unwrap();
-    fs::write(
-        flow.path("steps.jsonl.journal"),
-        flow.journal().replace(&at.to_string(), &(at - 121_000).to_string()),
-    )
-    .unwrap();
-    assert_eq!(
-        (flow.run(&["--provider", "discord"]).await.code, script.seen().len()),
-        (Some(5), 1)
-    );
+async fn a_journal_in_format_1_keeps_its_hold_and_its_nonce_while_that_is_valid() {
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    for (age, hold, code) in [(1_000, 3_000, 0), (121_000, 0, 5), (1_000, 3_600_000, 4)] {
+        let (server, script) = script(json!([{ "status": 200 }]));
+        let (flow, started) = (Flow::new(&server.url, &[discord("a")]), now());
+        let hash = &format!("{:x}", Sha256::digest(discord("a").to_string()))[..16];
+        let records = [
+            json!({ "reprise-journal": 1 }),
+            json!({ "intent": { "step": 1, "hash": hash, "at": started - age, "nonce": "earlier" } }),
+            json!({ "hold": { "scope": "5f0c1e9a7b3d2c48", "until": started + hold } }),
+        ];
+        fs::write(
+            flow.path("steps.jsonl.journal"),
+            records.map(|record| format!("{record}\n")).concat(),
+        )
+        .unwrap();
+        for _ in 0..2 {
+            let ended = flow.run(&["--provider", "discord"]).await;
+            assert_eq!(ended.code, Some(code), "{ended:?}");
+        }
+        let nonces: Vec<_> =
+            script.seen().iter().map(|seen| seen.fields["nonce"].clone()).collect();
+        assert_eq!(nonces, vec!["earlier"; usize::from(code == 0)]);
+        assert!(code != 0 || now() >= started + hold);
+    }
 }
 
 #[tokio::test]
 async fn a_hold_outlives_the_process_and_a_kill_in_a_wait_leaves_no_doubt() {
     let (server, world) = world(json!({ "refusals": [flood("1", 3)] }));
     let flow = Flow::new(&server.url, &[telegram("a")]);
-    assert!(flow.kill(&[], Duration::ZERO, || flow.journal().contains("clear")).await.is_none());
+    let is_waiting = || flow.journal().matches("\"state\"").count() >= 2;
+    assert!(flow.kill(&[], Duration::from_millis(200), is_waiting).await.is_none());
     assert_eq!(flow.run(&[]).await.code, Some(0));
     let ledger = world.ledger();
     assert!(ledger.requests[1].seen.at_ms - ledger.requests[0].seen.at_ms >= 3_000.0);
@@ -369,12 +431,15 @@ async fn a_second_process_on_the_journal_is_refused() {
 }
 
 #[tokio::test]
-async fn a_journal_in_format_1_opens_whole_wherever_it_is_torn() {
+async fn a_journal_in_each_format_opens_whole_wherever_it_is_torn() {
     let (server, script) = script(json!([{ "status": 200 }]));
     let flow = Flow::new(&server.url, &[]);
     fs::copy(in_repo("tests/journals/steps.jsonl"), flow.path("steps.jsonl")).unwrap();
-    let stored = fs::read_to_string(in_repo("tests/journals/format-1.journal")).unwrap();
-    for torn in ["", "{\"int", "{\"clear\":{\"step\":3,\"why\":\"x\"}}", "\0\0\0\0}}\n"] {
+    let read =
+        |format| fs::read_to_string(in_repo(&format!("tests/journals/format-{format}.journal")));
+    let samples = [1, 2].map(|format| read(format).unwrap());
+    let tears = ["", "{\"int", "{\"clear\":{\"step\":3,\"why\":\"x\"}}", "\0\0\0\0}}\n"];
+    for (stored, torn) in samples.iter().flat_map(|stored| tears.map(|torn| (stored, torn))) {
         fs::write(flow.path("steps.jsonl.journal"), format!("{stored}{torn}")).unwrap();
         let before = script.seen().len();
         assert_eq!(
@@ -389,8 +454,8 @@ async fn a_journal_in_format_1_opens_whole_wherever_it_is_torn() {
     }
     for (text, message) in [
         ("my notes", "is not a reprise journal"),
-        ("{\"reprise-journal\":2}\n", "needs a later reprise"),
-        (&stored.replacen("done", "dome", 1), "is damaged at line"),
+        ("{\"reprise-journal\":3}\n", "needs a later reprise"),
+        (&samples[0].replacen("done", "dome", 1), "is damaged at line"),
     ] {
         fs::write(flow.path("steps.jsonl.journal"), text).unwrap();
         assert!(flow.run(&[]).await.err.contains(message) && flow.journal() == text, "{message}");
@@ -410,7 +475,7 @@ async fn a_journal_that_cannot_be_written_stops_the_flow_before_the_next_send() 
     );
 
     // A cap on the size of files fails a write just as a full disk does.
-    for blocks in 1..=4 {
+    for blocks in [1, 2, 3, 5] {
         let mut capped = process::command("sh");
         capped.args([
             "-c",
@@ -422,12 +487,10 @@ async fn a_journal_that_cannot_be_written_stops_the_flow_before_the_next_send() 
             ended.code != Some(0) && ended.err.contains("the journal cannot be written"),
             "{ended:?}"
         );
-        let intents = flow
-            .journal()
-            .split_inclusive('\n')
-            .filter(|line| line.contains("intent") && line.ends_with('\n'))
-            .count();
-        assert_eq!(requests(&world), intents);
+        let journal = flow.journal();
+        let whole = journal.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        let last = whole.rev().find_map(|line| line.split_once("\"step\":")?.1.split(',').next());
+        assert_eq!(delivered(&world).len().to_string(), last.unwrap_or("0"));
         // A step whose intent was not recorded was not sent, and is in no doubt.
         assert_eq!(ended.code, Some(if ended.err.contains("it took effect") { 5 } else { 3 }));
     }

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary, since each links wasmtime.
 
+mod batch;
 mod cases;
 mod cli;
 mod explain;
@@ -8,6 +9,7 @@ mod flow;
 mod guests;
 mod holds;
 mod host;
+mod keys;
 mod manual;
 mod many;
 mod middleware;
