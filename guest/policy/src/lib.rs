@@ -21,6 +21,7 @@
 mod backoff;
 mod hint;
 mod key;
+mod profile;
 mod protocol;
 mod queue;
 mod settings;

@@ -53,6 +53,9 @@ pub struct Head<'a> {
     pub userinfo: &'a str,
     /// The host and port.
     authority: &'a str,
+    pub host: &'a str,
+    /// The scheme's own, if the URL names none.
+    pub port: &'a str,
     pub path: &'a str,
     pub query: &'a str,
     pub headers: Headers<'a>,
@@ -68,22 +71,14 @@ impl<'a> Head<'a> {
         let (userinfo, authority) = authority.rsplit_once('@').unwrap_or(("", authority));
         let usual_port = if scheme.eq_ignore_ascii_case("https") { ":443" } else { ":80" };
         let authority = authority.strip_suffix(usual_port).unwrap_or(authority);
-        Self { method, scheme, userinfo, authority, path, query, headers: Headers::parse(headers) }
+        let (host, port) = split_port(authority);
+        let (host, port) = (host.trim_end_matches('.'), port.unwrap_or(cut(usual_port, b':').1));
+        let headers = Headers::parse(headers);
+        Self { method, scheme, userinfo, authority, host, port, path, query, headers }
     }
 
     pub fn origin(&self) -> Key {
         Key(self.scheme.len() as u64).child(self.authority.to_ascii_lowercase())
-    }
-
-    /// Whether the host is `domain`, or a name under it.
-    pub fn is_at(&self, domain: &str) -> bool {
-        let host = cut(self.authority, b':').0.trim_end_matches('.');
-        let Some((under, tail)) =
-            host.len().checked_sub(domain.len()).and_then(|at| host.split_at_checked(at))
-        else {
-            return false;
-        };
-        tail.eq_ignore_ascii_case(domain) && (under.is_empty() || under.ends_with('.'))
     }
 
     pub fn segments(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
@@ -94,4 +89,10 @@ impl<'a> Head<'a> {
     pub fn is(&self, methods: &[&str]) -> bool {
         methods.iter().any(|method| method.eq_ignore_ascii_case(self.method))
     }
+}
+
+/// A host, and its port if it has one. The colons of an IPv6 address are inside its brackets.
+pub fn split_port(authority: &str) -> (&str, Option<&str>) {
+    let split = authority.rsplit_once(':').filter(|_| !authority.ends_with(']'));
+    split.map_or((authority, None), |(host, port)| (host, Some(port)))
 }

@@ -30,6 +30,23 @@ impl<'a> Json<'a> {
         self.raw.starts_with('{')
     }
 
+    pub fn is_array(self) -> bool {
+        self.raw.starts_with('[')
+    }
+
+    pub fn is_string(self) -> bool {
+        self.raw.starts_with('"')
+    }
+
+    /// Whether this is missing, `null`, or an empty string, array or object.
+    pub fn is_blank(self) -> bool {
+        match self.raw.as_bytes() {
+            b"" | b"null" | br#""""# => true,
+            [b'[' | b'{', inside @ .., b']' | b'}'] => inside.iter().all(u8::is_ascii_whitespace),
+            _ => false,
+        }
+    }
+
     /// Whether this is an object that is whole and has nothing after it.
     pub fn is_whole_object(self) -> bool {
         self.is_object() && Cursor { json: self, next: 1 }.closes_after_members()

@@ -7,7 +7,7 @@ mod json;
 
 pub use body::{Body, Encoding};
 pub use field::{Field, Syntax, apply, in_order, remove, splice};
-pub use head::{Head, Headers};
+pub use head::{Head, Headers, split_port};
 pub use json::{Json, quote};
 
 /// Where `needle`, which is ASCII, first stands in `text`.

@@ -3,7 +3,7 @@
 //! The text is known to be broken, so a marker goes only where it plainly is one:
 //! paired, and against the words that it marks. `snake_case` and `2 * 3` stay.
 
-use super::fallback::{Links, ahead};
+use super::{Links, ahead};
 use crate::wire::split_while;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

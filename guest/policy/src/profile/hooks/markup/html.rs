@@ -1,6 +1,6 @@
 //! Telegram's HTML as plain text. Only its own tags go: `Vec<String>` and `1 < 2` stay.
 
-use super::fallback::{Links, ahead};
+use super::{Links, ahead};
 
 const TAGS: [&str; 17] = [
     "a",

@@ -1,6 +1,8 @@
 //! Rewriting a request whose markup Telegram refused, so that it arrives as plain text.
 
-use super::{html, markdown};
+mod html;
+mod markdown;
+
 use crate::Splice;
 use crate::wire::{Body, Field, Json, Syntax, apply, in_order, remove};
 

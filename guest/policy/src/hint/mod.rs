@@ -1,0 +1,196 @@
+//! The ways in which a server says how long to wait.
+
+use std::time::UNIX_EPOCH;
+
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use crate::wire::Headers;
+use crate::{DAY, DelaySource, MINUTE, Millis, SECOND};
+
+mod prose;
+
+/// The largest whole number that every host's numbers hold exactly.
+const LONGEST: Millis = 9_007_199_254_740_991.0;
+const YEAR: Millis = 366.0 * DAY;
+/// No limit takes this many seconds to reset, so such a number counts from the epoch.
+const EPOCH_SECONDS_FROM: f64 = 1e9;
+
+/// A wait that the server asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hint {
+    pub wait: Millis,
+    pub source: DelaySource,
+}
+
+impl Hint {
+    /// A wait that is zero or past is no hint, and a huge one saturates.
+    pub fn new(wait: Millis, source: DelaySource) -> Option<Self> {
+        // 1.1 × 1000 is a shade over 1100, which must not round up to 1101.
+        let whole = (wait - 1e-6).ceil().max(1.0);
+        (wait > 0.0).then(|| Self { wait: whole.min(LONGEST), source })
+    }
+
+    /// A number of `unit`s, a duration, a date or an epoch time. `now` is the server's time.
+    pub fn read(text: &str, unit: TimeUnit, now: Millis, source: DelaySource) -> Option<Self> {
+        let is_near = |instant: Millis| {
+            (now - YEAR..now + 10.0 * YEAR).contains(&instant) && instant > 10.0 * YEAR
+        };
+        let wait = |text: &str| match Time::read(text, unit, &is_near)? {
+            Time::After(wait) => Some(wait),
+            Time::At(instant) => Some(instant - now),
+        };
+        // Some clients join a repeated header with commas.
+        let longest =
+            || text.split(',').try_fold(0.0, |longest, item| Some(wait(item)?.max(longest)));
+        Self::new(wait(text).or_else(longest)?, source)
+    }
+
+    /// `retry-after-ms`, else `Retry-After`.
+    pub fn from_headers(headers: &Headers, now: Millis) -> Option<Self> {
+        let read = |name, unit, source| {
+            let hints = headers.all(name).filter_map(|value| Self::read(value, unit, now, source));
+            hints.max_by(|a, b| a.wait.total_cmp(&b.wait))
+        };
+        read("retry-after-ms", TimeUnit::Milliseconds, DelaySource::RetryAfterMs)
+            .or_else(|| read("retry-after", TimeUnit::Seconds, DelaySource::RetryAfter))
+    }
+
+    /// A wait in prose, such as `try again in 6.5s` or `retry after 3`.
+    pub fn from_message(message: &str, now: Millis) -> Option<Self> {
+        Self::new(prose::wait(message, now), DelaySource::Message)
+    }
+
+    /// The one to keep of several that a response states. Of equals, it is the first.
+    pub fn longest(hints: &[Self]) -> Option<Self> {
+        let longest = |keeps: &dyn Fn(&Self) -> bool| {
+            hints
+                .iter()
+                .rev()
+                .copied()
+                .filter(|hint| keeps(hint))
+                .max_by(|a, b| a.wait.total_cmp(&b.wait))
+        };
+        let most = longest(&|_| true)?.wait;
+        // Whole seconds have been rounded up, if a finer figure lies just below them.
+        let is_fine =
+            |hint: &Self| hint.source == DelaySource::RetryAfterMs || hint.wait % SECOND != 0.0;
+        longest(&|hint| is_fine(hint) && hint.wait > most - SECOND).or_else(|| longest(&|_| true))
+    }
+}
+
+/// What a bare number counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Milliseconds,
+    Seconds,
+    Minutes,
+}
+
+/// A time as a server states it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Time {
+    After(Millis),
+    At(Millis),
+}
+
+impl Time {
+    /// When a limit resets.
+    pub fn of_reset(text: &str, unit: TimeUnit) -> Option<Self> {
+        let least = EPOCH_SECONDS_FROM * SECOND;
+        Self::read(text, unit, &|instant| (least..least * SECOND).contains(&instant))
+    }
+
+    fn read(text: &str, unit: TimeUnit, is_epoch: &dyn Fn(Millis) -> bool) -> Option<Self> {
+        let text = text.trim_ascii().trim_matches('"');
+        let Some(amount) = number(text) else {
+            // ISO 8601 writes a duration as `PT1M30S`.
+            let duration = prose::duration(text.strip_prefix("PT").unwrap_or(text));
+            let whole =
+                duration.filter(|(_, rest)| rest.is_empty()).map(|(wait, _)| Self::After(wait));
+            return whole.or_else(|| http_date(text).or_else(|| instant(text)).map(Self::At));
+        };
+        Some(match unit {
+            _ if is_epoch(amount) => Self::At(amount),
+            TimeUnit::Seconds if is_epoch(amount * SECOND) => Self::At(amount * SECOND),
+            TimeUnit::Seconds => Self::After(amount * SECOND),
+            TimeUnit::Milliseconds => Self::After(amount),
+            TimeUnit::Minutes => Self::After(amount * MINUTE),
+        })
+    }
+}
+
+/// A finite or overflowing decimal that is not negative. `inf` and `NaN` are junk.
+pub fn number(text: &str) -> Option<f64> {
+    let text = text.trim();
+    let numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    numeric.then(|| text.parse().ok())?.map(|number: f64| number.min(LONGEST))
+}
+
+/// The server's own clock, against which its dates are measured: ours may be off.
+pub fn server_time(headers: &Headers, now: Millis) -> Millis {
+    headers.get("date").and_then(http_date).unwrap_or(now)
+}
+
+fn http_date(text: &str) -> Option<Millis> {
+    let since_epoch = httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some(since_epoch.as_secs_f64() * SECOND)
+}
+
+/// An RFC 3339 instant.
+fn instant(text: &str) -> Option<Millis> {
+    let time = OffsetDateTime::parse(text, &Rfc3339).ok()?;
+    Some(time.unix_timestamp() as f64 * SECOND + f64::from(time.millisecond()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_give_the_wait_that_the_server_meant() {
+        const NOW: Millis = 784_111_717_000.0; // A minute before the dates below.
+        let cases = [
+            ("retry-after: 2", Some(2_000.0)),
+            ("Retry-After: 1.1", Some(1_100.0)),
+            ("retry-after: 0.0001", Some(1.0)),
+            ("retry-after: 2, 5", Some(5_000.0)),
+            ("retry-after: 5\nretry-after: 2", Some(5_000.0)),
+            ("retry-after-ms: 20.5\nretry-after: 9", Some(21.0)),
+            ("retry-after-ms: soon\nretry-after: 9", Some(9_000.0)),
+            ("retry-after: Sun, 06 Nov 1994 08:49:37 GMT", Some(60_000.0)),
+            ("retry-after: Sunday, 06-Nov-94 08:49:37 GMT", Some(60_000.0)),
+            ("retry-after: Sun Nov  6 08:49:37 1994", Some(60_000.0)),
+            ("retry-after: Sun, 06 Nov 1994 08:00:00 GMT", None),
+            ("retry-after: 1e999", Some(LONGEST)),
+            ("retry-after: 0", None),
+            ("retry-after: -3", None),
+            ("retry-after: NaN", None),
+            ("retry-after: inf", None),
+            ("retry-after:", None),
+        ];
+        for (headers, wait) in cases {
+            let hint = Hint::from_headers(&Headers::parse(headers), NOW);
+            assert_eq!(hint.map(|hint| hint.wait), wait, "{headers}");
+        }
+    }
+
+    #[test]
+    fn prose_gives_the_wait_that_the_server_meant() {
+        let cases = [
+            ("Please try again in 120ms. Visit the docs", Some(120.0)),
+            ("Please try again in 6.5s.", Some(6_500.0)),
+            ("Please try again in 7m12s", Some(432_000.0)),
+            ("Please retry in 45.5s", Some(45_500.0)),
+            ("Try again in 2 minutes", Some(120_000.0)),
+            ("Try again in 1 hr, 2 minutes and 30 seconds", Some(3_750_000.0)),
+            ("Try again in 2s, 5 of 5 used", Some(2_000.0)),
+            ("Too Many Requests: retry after 7", Some(7_000.0)),
+            ("Please retry after 7. Thanks", Some(7_000.0)),
+            ("Please try again in a while", None),
+        ];
+        for (message, wait) in cases {
+            assert_eq!(Hint::from_message(message, 0.0).map(|hint| hint.wait), wait, "{message}");
+        }
+    }
+}
