@@ -29,7 +29,6 @@ pub struct Answer {
 impl Answer {
     /// `is_old` is for an HTTP/1.0 client, which knows no chunks.
     pub fn wrap(response: Response<Body>, exchange: Arc<Exchange>, is_old: bool) -> Response<Self> {
-        exchange.enter(Phase::Answering);
         let (mut head, body) = response.into_parts();
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         // Only chunks can carry trailers, or break off after a stream's last byte.
@@ -42,6 +41,7 @@ impl Answer {
             head.headers.remove(CONTENT_LENGTH);
         }
         let is_ended_by_close = is_old && remaining.is_none();
+        exchange.enter(Phase::Answering { is_chunked: !is_old && remaining.is_none() });
         let answer = Self { body, exchange, is_ended_by_close, remaining, last: None, error: None };
         Response::from_parts(head, answer)
     }
@@ -56,8 +56,15 @@ impl HttpBody for Answer {
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let this = self.get_mut();
-        while this.error.is_none() {
+        while this.error.is_none() && this.exchange.phase() != Phase::Trailing {
             match ready!(Pin::new(&mut this.body).poll_frame(context)) {
+                Some(Ok(frame)) if frame.is_trailers() => {
+                    let is_chunked = this.exchange.phase() == Phase::Answering { is_chunked: true };
+                    if let Some(trailers) = frame.trailers_ref().filter(|_| is_chunked) {
+                        this.body = Body::default();
+                        this.exchange.trail(trailers);
+                    }
+                }
                 Some(Ok(frame)) => {
                     let size = frame.data_ref().map_or(0, Bytes::len) as u64;
                     this.remaining = this.remaining.map(|left| left.saturating_sub(size));
@@ -81,7 +88,8 @@ impl HttpBody for Answer {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.error.is_none() && self.last.is_none() && self.body.is_end_stream()
+        let is_holding = self.error.is_some() || self.last.is_some();
+        !is_holding && self.body.is_end_stream() && self.exchange.phase() != Phase::Trailing
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -91,7 +99,7 @@ impl HttpBody for Answer {
 
 impl Drop for Answer {
     fn drop(&mut self) {
-        if self.exchange.phase() == Phase::Answering {
+        if let Phase::Answering { .. } = self.exchange.phase() {
             self.exchange.enter(Phase::Answered);
         }
     }

@@ -2,8 +2,8 @@
 //!
 //! A client that has gone must cancel its call, or its own resend would be a duplicate. But one
 //! that has only closed its sending half still wants its answer, and the two look the same until
-//! something is written: only the first replies with a reset. Every response starts with `H`, so
-//! that byte is written early to find out, and left out when the response comes.
+//! something is written: only the first replies with a reset. So one byte is written early to find
+//! out: the `H` that every response starts with, or a leading zero for the next chunk's size.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use http::HeaderValue;
+use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
@@ -26,12 +26,12 @@ const IDLE: Duration = Duration::from_secs(620);
 const IDLE_IN_A_CROWD: Duration = Duration::from_secs(2);
 /// From a request's first byte to the end of its headers.
 const HEAD: Duration = Duration::from_secs(10);
-/// A client that closes its sending half does so straight after its request.
-const HALF_CLOSE: Duration = Duration::from_secs(1);
 /// How often the limits are checked. One slow timer costs less than setting one for each request.
 const TICK: Duration = Duration::from_secs(2);
 /// How often a half-closed connection is checked for a reset.
 const RESET_TICK: Duration = Duration::from_millis(100);
+
+const LAST_CHUNK: &[u8] = b"0\r\n";
 
 /// How far the current request has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,11 @@ pub enum Phase {
     Idle,
     /// It has no response yet.
     Asked,
-    Answering,
+    Answering {
+        is_chunked: bool,
+    },
+    /// The body's trailers are waiting to be written.
+    Trailing,
     /// The response's body is over, and some of it may still be buffered.
     Answered,
     /// The body failed. `reset` is for a client that would take a plain close for its end.
@@ -54,12 +58,13 @@ pub enum Phase {
 /// What a connection's socket, service and response body tell one another.
 pub struct Exchange {
     phase: Mutex<Phase>,
+    trailers: Mutex<Vec<u8>>,
     slot: OwnedSemaphorePermit,
 }
 
 impl Exchange {
     pub fn new(slot: OwnedSemaphorePermit) -> Arc<Self> {
-        Arc::new(Self { phase: Mutex::new(Phase::Idle), slot })
+        Arc::new(Self { phase: Mutex::new(Phase::Idle), trailers: Mutex::default(), slot })
     }
 
     pub fn phase(&self) -> Phase {
@@ -68,6 +73,16 @@ impl Exchange {
 
     pub fn enter(&self, phase: Phase) {
         *self.phase.lock() = phase;
+    }
+
+    /// Ends a chunked body with `trailers`. hyper would write only those that the head declared,
+    /// and only to a client that asked for them, which few do.
+    pub fn trail(&self, trailers: &HeaderMap) {
+        let lines = trailers
+            .iter()
+            .flat_map(|(name, value)| [name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"]);
+        *self.trailers.lock() = [LAST_CHUNK].into_iter().chain(lines).collect::<Vec<_>>().concat();
+        self.enter(Phase::Trailing);
     }
 
     /// Whether the server has no room for another connection.
@@ -87,8 +102,9 @@ pub struct Socket {
     /// Since when the client has taken none of its response.
     blocked_since: Option<Instant>,
     has_ended: bool,
-    /// Whether the next response's first byte has been written already.
     has_probed: bool,
+    /// How many of the bytes that hyper writes next have been written already.
+    ahead: usize,
 }
 
 impl Socket {
@@ -103,6 +119,7 @@ impl Socket {
             blocked_since: None,
             has_ended: false,
             has_probed: false,
+            ahead: 0,
         }
     }
 
@@ -110,6 +127,21 @@ impl Socket {
         ready!(self.timer.as_mut().poll(context));
         self.timer.as_mut().reset(Instant::now() + if self.has_ended { RESET_TICK } else { TICK });
         Poll::Ready(())
+    }
+
+    fn poll_send(&mut self, context: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
+        if let Poll::Ready(written) =
+            Pin::new(&mut self.stream).poll_write_vectored(context, slices)
+        {
+            self.blocked_since = None;
+            return Poll::Ready(written);
+        }
+        // A response that nobody reads would keep its place in flight for ever.
+        let since = *self.blocked_since.get_or_insert_with(Instant::now);
+        while since.elapsed() <= IDLE {
+            ready!(self.poll_tick(context));
+        }
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
     fn is_too_quiet(&self) -> bool {
@@ -152,10 +184,8 @@ impl AsyncRead for Socket {
                 }
                 Poll::Ready(Ok(()))
             }
-            // It is too late to write the probe, and too late for a half-close.
-            Poll::Ready(())
-                if phase == Phase::Answering && self.active_at.elapsed() > HALF_CLOSE =>
-            {
+            // There is no byte to spare in such a body, and a half-close would have come before it.
+            Poll::Ready(()) if phase == (Phase::Answering { is_chunked: false }) => {
                 Poll::Ready(Ok(()))
             }
             Poll::Ready(()) => {
@@ -188,21 +218,12 @@ impl AsyncWrite for Socket {
         context: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        if std::mem::take(&mut self.has_probed) {
-            return Poll::Ready(Ok(1));
+        if self.ahead == 0 {
+            return self.poll_send(context, slices);
         }
-        if let Poll::Ready(written) =
-            Pin::new(&mut self.stream).poll_write_vectored(context, slices)
-        {
-            self.blocked_since = None;
-            return Poll::Ready(written);
-        }
-        // A response that nobody reads would keep its place in flight for ever.
-        let since = *self.blocked_since.get_or_insert_with(Instant::now);
-        while since.elapsed() <= IDLE {
-            ready!(self.poll_tick(context));
-        }
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+        let skipped = self.ahead.min(slices.iter().map(|slice| slice.len()).sum());
+        self.ahead -= skipped;
+        Poll::Ready(Ok(skipped))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -211,10 +232,27 @@ impl AsyncWrite for Socket {
 
     /// hyper calls this on each of its turns, once it has written all that it had buffered.
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        let needs_probe = self.has_ended && !self.has_probed;
         let has_news = match self.exchange.phase() {
-            Phase::Asked if self.has_ended && !self.has_probed => {
-                self.has_probed =
-                    ready!(Pin::new(&mut self.stream).poll_write(context, b"H"))? == 1;
+            Phase::Asked if needs_probe => {
+                self.ahead = ready!(self.poll_send(context, &[IoSlice::new(b"H")]))?;
+                self.has_probed = true;
+                true
+            }
+            Phase::Answering { is_chunked: true } if needs_probe => {
+                ready!(self.poll_send(context, &[IoSlice::new(b"0")]))?;
+                self.has_probed = true;
+                true
+            }
+            Phase::Trailing => {
+                let exchange = self.exchange.clone();
+                let mut trailers = exchange.trailers.lock();
+                while !trailers.is_empty() {
+                    let written = ready!(self.poll_send(context, &[IoSlice::new(&trailers)]))?;
+                    trailers.drain(..written);
+                }
+                self.ahead = LAST_CHUNK.len();
+                exchange.enter(Phase::Answering { is_chunked: false });
                 true
             }
             Phase::Answered => {
@@ -223,7 +261,8 @@ impl AsyncWrite for Socket {
                 self.has_ended || self.poll_tick(context).is_ready()
             }
             Phase::Failing { reset } => {
-                if reset {
+                // A probe's zero, followed by a close, could pass for the last chunk.
+                if reset || self.has_probed {
                     self.stream.set_zero_linger()?;
                 }
                 self.exchange.enter(Phase::Failed);

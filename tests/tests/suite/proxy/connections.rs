@@ -82,6 +82,18 @@ async fn a_client_that_closes_its_sending_half_gets_its_answers() {
 }
 
 #[tokio::test]
+async fn a_half_close_in_the_middle_of_a_stream_does_not_end_it() {
+    let chunks = json!([{ "body": "sl" }, { "afterMs": 1_500, "body": "ow" }]);
+    let (server, _) = script(json!([{ "status": 200, "chunks": chunks }]));
+    let proxy = watched(&server.url, &[]).await;
+    let (mut stream, mut rest) = (connect(&proxy, "GET / HTTP/1.1\r\n\r\n").await, String::new());
+    stream.read_u8().await.unwrap();
+    stream.shutdown().await.unwrap();
+    stream.read_to_string(&mut rest).await.unwrap();
+    assert!(rest.ends_with("2\r\now\r\n0\r\n\r\n"), "{rest}");
+}
+
+#[tokio::test]
 async fn a_thousand_small_headers_pass() {
     let (server, mut upstream) = super::raw_server("HTTP/1.1 204 No Content\r\n\r\n").await;
     let proxy = watched(&server, &[]).await;
@@ -115,7 +127,11 @@ async fn a_client_that_leaves_a_stream_cancels_its_call() {
     let (server, _) = script(json!([super::streams::events(chunks, Some("stall"))]));
     let proxy = watched(&server.url, &[]).await;
     let mut client = connect(&proxy, &super::streams::completion("1.1")).await;
-    client.read_u8().await.unwrap();
+    // With nothing left unread, its close looks like a half-close.
+    let mut read = Vec::new();
+    while !read.ends_with(b"\n\n\r\n") {
+        client.read_buf(&mut read).await.unwrap();
+    }
     until_metric(&proxy, "reprise_live_calls 1").await;
     drop(client);
     until_metric(&proxy, "reprise_live_calls 0").await;

@@ -111,6 +111,19 @@ async fn trailers_pass_both_ways() {
 }
 
 #[tokio::test]
+async fn trailers_that_nobody_announced_pass_too() {
+    let end = "hi\r\n0\r\nx-sum: 7\r\n\r\n";
+    let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked";
+    let (server, _) = raw_server(&format!("{head}\r\n\r\n2\r\n{end}")).await;
+    let requests = "GET / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\nConnection: close\r\n\r\n";
+    let responses = exchange(&watched(&server, &[]).await, requests).await;
+    assert!(
+        responses.contains(&format!("{end}HTTP/1.1 200")) && responses.ends_with(end),
+        "{responses}"
+    );
+}
+
+#[tokio::test]
 async fn a_stream_passes_chunk_by_chunk() {
     let (server, sender) = streaming();
     let proxy = watched(&server.url, &["--provider", "openai"]).await;
