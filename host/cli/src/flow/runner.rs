@@ -128,8 +128,8 @@ impl Runner {
         let progress = self.progress.clone();
         let call = self.caller.call(request, move |event| {
             progress.event(event);
-            if event.outcome == Some(Outcome::Ok) {
-                record.succeed();
+            if let Some(outcome) = event.outcome {
+                record.end(outcome, event.reason);
             }
         });
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use reprise_host::{BoxError, Entry, Policy, Swap, async_trait};
+use reprise_host::{BoxError, Entry, Outcome, Policy, Reason, Swap, async_trait};
 
 use super::history::{Begun, History, Record};
 use super::journal::Journal;
@@ -21,19 +21,18 @@ pub struct StepRecord {
 
 struct State {
     value: Option<String>,
-    has_succeeded: bool,
+    end: Option<(Outcome, Reason)>,
 }
 
 impl StepRecord {
     pub fn new(journal: Journal, step: usize, hash: u64, value: Option<String>) -> Self {
-        let state = Arc::new(Mutex::new(State { value, has_succeeded: false }));
+        let state = Arc::new(Mutex::new(State { value, end: None }));
         Self { journal, step, hash, state }
     }
 
-    /// Keeps the result that follows out of the journal. It holds the whole reply, and the
-    /// step's `done` record stands in for it.
-    pub fn succeed(&self) {
-        self.state().has_succeeded = true;
+    /// Says that the next swap is the result. That holds the reply, so it is not written as it is.
+    pub fn end(&self, outcome: Outcome, reason: Reason) {
+        self.state().end = Some((outcome, reason));
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -47,13 +46,14 @@ impl CallRecord for StepRecord {
     async fn swap(&self, swap: Swap) -> Result<Option<String>, BoxError> {
         let (step, hash, mut state) = (self.step, self.hash, self.state());
         let was = state.value.clone();
-        if let Some(value) = swap.value.filter(|_| swap.expected == was && !state.has_succeeded) {
-            state.value = Some(value).filter(|_| swap.ttl_ms > 0.0);
-            self.journal.write_durably(&match state.value.clone() {
-                Some(value) => Record::State { step, hash, value },
-                None => Record::Clear { step, why: "unprocessed".into() },
-            })?;
-        }
+        let Some(value) = swap.value.filter(|_| swap.expected == was) else { return Ok(was) };
+        state.value = Some(value.clone());
+        self.journal.write_durably(&match state.end {
+            None => Record::State { step, hash, value },
+            // The runner writes `done` for the one, and the intent stands for the other.
+            Some((Outcome::Ok | Outcome::Unknown, _)) => return Ok(was),
+            Some((_, reason)) => Record::Clear { step, why: reason.to_string() },
+        })?;
         Ok(was)
     }
 }
@@ -63,7 +63,8 @@ pub fn policy(common: &Common, journal: &Journal, history: &History) -> Result<P
     let journal = journal.clone();
     // A write that fails here fails the next intent too, and so stops the flow.
     let builder = common.policy().on_entries(move |entries| {
-        for Entry { key, value, ttl_ms } in entries {
+        // One with no value is a heartbeat, which the next run would have to outwait.
+        for Entry { key, value, ttl_ms } in entries.into_iter().filter(|it| !it.value.is_empty()) {
             let until = (now() as f64 + 1.0 + ttl_ms).ceil() as u64;
             let _ = journal.write(&Record::Entry { key, value, until });
         }
