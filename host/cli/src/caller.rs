@@ -2,25 +2,19 @@
 
 use std::io::ErrorKind;
 use std::pin::pin;
-use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use reprise_host::{
-    AttemptTimeout, Body, BoxError, Client, Error, Event, Outcome, Policy, Reason, Timeouts,
-};
+use reprise_host::{Body, BoxError, Client, Error, Event, Outcome, Policy, Reason};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tower::util::BoxCloneService;
 use tower::{Layer, Service, ServiceExt};
 
+use crate::bounded::ask_for_timeouts;
 use crate::progress::Progress;
-use crate::report::{self, Report, Size, bare_conclusion, causes};
-
-/// The policy ends a reply that falls silent, but one that trickles for ever is healthy to it.
-/// A reply that is being kept in memory gets this many times the attempt's timeout in all.
-const TIMEOUTS_FOR_A_REPLY: u32 = 10;
+use crate::report::{self, Report, bare_conclusion, causes};
 
 /// What makes single attempts.
 pub type Transport = BoxCloneService<Request<Body>, Response<Body>, BoxError>;
@@ -45,7 +39,8 @@ pub struct Call {
 
 /// Where a reply's body goes.
 pub enum Destination {
-    Memory(Size),
+    /// The report, up to this many bytes. The transport must see that the reply ends.
+    Memory(usize),
     /// Standard output, as it comes. The line of progress is cleared first.
     Stdout(Progress),
 }
@@ -75,8 +70,7 @@ impl Caller {
                 let _ = sender.try_send(event.clone());
             }
         });
-        // This has the response say what its attempt's timeout was.
-        request.extensions_mut().insert(Timeouts::default());
+        ask_for_timeouts(&mut request);
         Call { result: policy.layer(self.transport.clone()).call(request), last_event }
     }
 }
@@ -93,14 +87,22 @@ impl Call {
         let cancelled = || bare_conclusion(Outcome::Unknown, Reason::Cancelled, 0);
         let mut end = result.as_ref().map_or_else(cancelled, report::conclusion);
         let mut is_final = result.as_ref().is_some_and(Result::is_err);
-        let timeout = result.iter().flatten().find_map(|head| head.extensions().get().copied());
         let (mut report, body) = result.map(Report::from_head).unwrap_or_default();
 
-        if let Some(mut body) = body {
+        if let Some(body) = body {
             let mut bytes = Vec::new();
+            let reading = async {
+                match to {
+                    Destination::Memory(most) => report::collect(body, &mut bytes, most).await,
+                    Destination::Stdout(progress) => {
+                        progress.finish();
+                        write_out(body).await
+                    }
+                }
+            };
             let read = tokio::select! {
                 biased;
-                read = read(&mut body, &to, &mut bytes, timeout) => read,
+                read = reading => read,
                 () = interrupt => Err("interrupted".into()),
             };
             report.set_body(bytes);
@@ -132,27 +134,8 @@ pub fn unread(outcome: Outcome) -> Outcome {
     if outcome == Outcome::Ok { Outcome::Unknown } else { outcome }
 }
 
-async fn read(
-    body: &mut Body,
-    to: &Destination,
-    bytes: &mut Vec<u8>,
-    timeout: Option<AttemptTimeout>,
-) -> Result<(), BoxError> {
-    match to {
-        Destination::Memory(size) => {
-            let limit = timeout.map_or(Duration::MAX, |timeout| timeout.0 * TIMEOUTS_FOR_A_REPLY);
-            let late = |_| format!("it had not ended after {:.0} s", limit.as_secs_f64());
-            tokio::time::timeout(limit, report::collect(body, bytes, *size)).await.map_err(late)?
-        }
-        Destination::Stdout(progress) => {
-            progress.finish();
-            write_out(body).await
-        }
-    }
-}
-
 /// Copies a body to standard output. A reader that has gone is no error.
-pub async fn write_out(body: &mut Body) -> Result<(), BoxError> {
+pub async fn write_out(mut body: Body) -> Result<(), BoxError> {
     let mut out = tokio::io::stdout();
     while let Some(frame) = body.frame().await {
         let data = frame?.into_data().unwrap_or_default();

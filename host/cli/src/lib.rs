@@ -1,6 +1,7 @@
 //! The `reprise` command. The library is what the project's tests share with it.
 
 pub mod batch;
+mod bounded;
 mod caller;
 pub mod case;
 mod config;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Response;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use reprise_host::{
     Body, BoxError, Conclusion, DelaySource, Error, Event, EventKind, Ground, Outcome, Reason,
 };
@@ -42,9 +42,10 @@ impl Report {
     pub async fn of(result: Result<Response<Body>, Error>) -> Self {
         let mut end = conclusion(&result);
         let (mut report, body) = Self::from_head(result);
-        if let Some(mut body) = body {
+        if let Some(body) = body {
             let mut bytes = Vec::new();
-            if let Err(error) = collect(&mut body, &mut bytes, Size::DEFAULT).await {
+            let body = Body::new(Limited::new(body, MAX_REPLY));
+            if let Err(error) = collect(body, &mut bytes, MAX_REPLY).await {
                 report.error = Some(causes(&*error));
                 end = Error::find(&*error).map_or(end, |error| error.conclusion().clone());
             }
@@ -99,32 +100,18 @@ impl From<&Conclusion> for Report {
     }
 }
 
-/// How much of a reply is kept in memory, and how much is read at all.
-#[derive(Clone, Copy)]
-pub(crate) struct Size {
-    pub kept: usize,
-    pub read: usize,
-}
+/// The largest reply that is kept in memory. It has room for the largest batch of embeddings.
+pub(crate) const MAX_REPLY: usize = 64 << 20;
 
-impl Size {
-    /// Room for the largest reply of embeddings that providers send as base64.
-    pub const DEFAULT: Self = Self { kept: 64 << 20, read: 64 << 20 };
-}
-
-/// Reads `body` into `bytes`, which keep what has come even if it fails.
+/// Reads `body` to its end, and keeps the first `most` bytes, even if it fails.
 pub(crate) async fn collect(
-    body: &mut Body,
+    mut body: Body,
     bytes: &mut Vec<u8>,
-    size: Size,
+    most: usize,
 ) -> Result<(), BoxError> {
-    let mut read = 0;
     while let Some(frame) = body.frame().await {
         let data = frame?.into_data().unwrap_or_default();
-        bytes.extend_from_slice(&data[..data.len().min(size.kept - bytes.len())]);
-        read += data.len();
-        if read > size.read {
-            return Err(format!("it is larger than {} MiB", size.read >> 20).into());
-        }
+        bytes.extend_from_slice(&data[..data.len().min(most - bytes.len())]);
     }
     Ok(())
 }

@@ -24,8 +24,8 @@ impl<S> Layer<S> for Policy {
     }
 }
 
-/// How long the policy waits for an attempt's response head. It is an extension of the response
-/// to any request that has [`Timeouts`].
+/// How long the policy waits for an attempt's response head. The inner service finds it among
+/// the extensions of any request that has [`Timeouts`].
 #[derive(Clone, Copy, Debug)]
 pub struct AttemptTimeout(pub Duration);
 
@@ -100,12 +100,10 @@ where
         if let Some(deadline) = Deadline::if_near(timeout) {
             request.extensions_mut().insert(deadline);
         }
-        let has_timeouts = request.extensions().get::<Timeouts>().is_some();
-        let mut response = self.service.call(request).await.map_err(failure::named)?;
-        if has_timeouts {
-            response.extensions_mut().insert(AttemptTimeout(Duration::from_millis(timeout as u64)));
+        if request.extensions().get::<Timeouts>().is_some() {
+            request.extensions_mut().insert(AttemptTimeout(Duration::from_millis(timeout as u64)));
         }
-        Ok(response.map(Body::new))
+        Ok(self.service.call(request).await.map_err(failure::named)?.map(Body::new))
     }
 
     fn keep_alive(&mut self, response: &Response<Body>, how: reprise_policy::KeepAlive) {

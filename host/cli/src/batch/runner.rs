@@ -16,9 +16,10 @@ use tower::ServiceExt;
 use super::Job;
 use super::requests::{Line, Requests};
 use super::tally::{Meter, Tally};
+use crate::bounded::bounded;
 use crate::caller::{Caller, Destination, Ended, Transport};
 use crate::progress::Progress;
-use crate::report::{Report, Size, bare_conclusion};
+use crate::report::{MAX_REPLY, Report, bare_conclusion};
 use crate::shutdown::Shutdown;
 use crate::{Format, keyed};
 
@@ -70,7 +71,7 @@ impl Runner {
         job.index.items().iter().filter_map(|item| item.result).for_each(|ended| tally.add(ended));
         Ok(Self {
             requests: Requests::open(&job.options.requests)?,
-            caller: Caller::new(policy, gated(transport, shutdown.clone())),
+            caller: Caller::new(policy, gated(bounded(transport, MAX_REPLY), shutdown.clone())),
             summary: Summary { earlier: tally.total(), tally, failure: None },
             window: JoinSet::new(),
             window_bytes: 0,
@@ -158,7 +159,7 @@ impl Runner {
         let call = self.caller.call(request, move |event| {
             progress.iter().for_each(|progress| progress.event(event));
         });
-        let ending = call.finish(Destination::Memory(Size::DEFAULT), self.shutdown.forced());
+        let ending = call.finish(Destination::Memory(MAX_REPLY), self.shutdown.forced());
         self.window_bytes += size;
         self.window.spawn(async move { (line.id, size, ending.await) });
         Ok(())

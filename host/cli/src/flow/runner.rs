@@ -11,15 +11,17 @@ use super::history::{History, Record, Values};
 use super::journal::Journal;
 use super::steps::{Plan, Step};
 use super::store::{self, StepRecord};
+use crate::bounded::bounded;
 use crate::caller::{self, Caller, Destination, Ended};
 use crate::progress::Progress;
-use crate::report::{Report, Size, duration};
+use crate::report::{Report, duration};
 use crate::shutdown::Shutdown;
 use crate::template::point;
 use crate::{Common, keyed};
 
 /// Values are taken from the start of a reply. The rest is read only to see that it is whole.
-const REPLY: Size = Size { kept: 16 << 20, read: 1 << 30 };
+const KEPT_OF_REPLY: usize = 16 << 20;
+const MAX_REPLY: usize = 1 << 30;
 /// How often progress is written where there is no terminal.
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
@@ -70,7 +72,7 @@ impl Runner {
         let progress = Progress::new(common.format);
         Ok(Self {
             shutdown: Shutdown::on_signals(&policy, &progress),
-            caller: Caller::new(policy, caller::network()),
+            caller: Caller::new(policy, bounded(caller::network(), MAX_REPLY)),
             max_wait_ms: caps.fold(0.0, f64::max),
             journal,
             history,
@@ -134,7 +136,7 @@ impl Runner {
         });
 
         let Ended { outcome, reason, report } =
-            call.finish(Destination::Memory(REPLY), self.shutdown.forced()).await;
+            call.finish(Destination::Memory(KEPT_OF_REPLY), self.shutdown.forced()).await;
         if outcome != Outcome::Ok {
             let cause =
                 self.journal.failure().map(|error| error.to_string()).or(report.error.clone());

@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use crate::bounded::bounded;
 use crate::caller::{self, Caller, Destination, Ended};
 use crate::progress::{Progress, say};
-use crate::report::{Size, exit_code};
+use crate::report::{MAX_REPLY, exit_code};
 use crate::{Common, Format, signal};
 
 const EXAMPLES: &str = r#"Examples:
@@ -31,20 +32,20 @@ impl Send {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         let request = self.request.build()?;
         let progress = Progress::new(common.format);
-        let caller = Caller::new(common.policy().build()?, caller::network());
+        let (transport, destination) = match common.format {
+            Format::Json => (bounded(caller::network(), MAX_REPLY), Destination::Memory(MAX_REPLY)),
+            Format::Text => (caller::network(), Destination::Stdout(progress.clone())),
+        };
+        let caller = Caller::new(common.policy().build()?, transport);
         let (shown, interrupt) = (progress.clone(), signal::stop());
         let call = caller.call(request, move |event| shown.event(event));
-        let destination = match common.format {
-            Format::Json => Destination::Memory(Size::DEFAULT),
-            Format::Text => Destination::Stdout(progress.clone()),
-        };
         let Ended { outcome, report, .. } = call.finish(destination, interrupt).await;
         caller.policy.drain().await;
         progress.finish();
         match (common.format, &report.error) {
             (Format::Json, _) => {
                 let line = serde_json::to_string(&report)? + "\n";
-                if let Err(error) = caller::write_out(&mut line.into()).await {
+                if let Err(error) = caller::write_out(line.into()).await {
                     say(format_args!("reprise: the result cannot be written: {error}"));
                     return Ok(exit_code(caller::unread(outcome)));
                 }
