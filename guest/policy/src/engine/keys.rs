@@ -1,0 +1,175 @@
+//! What an engine knows of keyed operations: whose are under way, and the records of those
+//! clients that have no store.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::end::Kept;
+use super::record::{Record, State};
+use crate::{CallId, Doubt, Entry, Millis, Outcome, Reason, SECOND, Swap};
+
+/// How much the records in memory may take. Past it the oldest are forgotten early.
+const MEMORY_BYTES: usize = 64 << 20;
+/// A result that is on its way to a store is kept this long, for calls that read the store first.
+const RECENT_BYTES: usize = 4 << 20;
+const RECENT_LIFE: Millis = 10.0 * SECOND;
+/// What a record costs beyond its text.
+const OVERHEAD: usize = 160;
+
+/// An engine with operations under way says so this often, and is believed for this long.
+const HEARTBEAT_PREFIX: &str = "p:";
+const HEARTBEAT_INTERVAL: Millis = 700.0;
+const HEARTBEAT_LIFE: Millis = 3.0 * SECOND;
+/// How long another engine's first heartbeat may take to reach us.
+const HEARTBEAT_DELAY: Millis = SECOND;
+
+pub struct Keys {
+    pub engine: u64,
+    /// The operations that calls of ours have in hand, and the calls that wait for their results.
+    open: FxHashMap<String, Vec<CallId>>,
+    pub memory: Records,
+    recent: Records,
+    /// Until when each other engine counts as alive.
+    peers: FxHashMap<u64, Millis>,
+    beat_at: Millis,
+}
+
+impl Keys {
+    pub fn new(engine: u64) -> Self {
+        Self {
+            engine,
+            open: FxHashMap::default(),
+            memory: Records::new(MEMORY_BYTES),
+            recent: Records::new(RECENT_BYTES),
+            peers: FxHashMap::default(),
+            beat_at: f64::NEG_INFINITY,
+        }
+    }
+
+    pub fn open(&mut self, id: &str) {
+        self.open.entry(id.into()).or_default();
+    }
+
+    /// Ends an operation of ours. `result` is its record, if that is on its way to a store.
+    pub fn close(&mut self, id: &str, result: Option<&str>, now: Millis, wake: &mut Vec<CallId>) {
+        wake.extend(self.open.remove(id).unwrap_or_default());
+        if let Some(result) = result {
+            self.recent.insert(id, result, now + RECENT_LIFE, now);
+        }
+    }
+
+    /// The later result of ours, if `record` is one that we have closed since it was read.
+    pub fn freshen(&self, id: &str, record: Record, now: Millis) -> Record {
+        let is_closed = matches!(record.state, State::Open { owner, .. } if owner == self.engine)
+            && !self.open.contains_key(id);
+        let result = self.recent.get(id, now).filter(|_| is_closed);
+        result.and_then(|result| Record::from_json(result).ok()).unwrap_or(record)
+    }
+
+    /// Has `call` woken when our own call is done with the operation. False if none has it.
+    pub fn follow(&mut self, id: &str, call: CallId) -> bool {
+        self.open.get_mut(id).map(|followers| followers.push(call)).is_some()
+    }
+
+    /// Whether another engine still has the record's operation in hand.
+    pub fn is_open_elsewhere(&self, record: &Record, now: Millis) -> bool {
+        let State::Open { owner, lease } = record.state else { return false };
+        let is_alive = self.peers.get(&owner).is_some_and(|&until| now < until)
+            || (now - record.at).abs() < HEARTBEAT_DELAY;
+        owner != self.engine && is_alive && now < lease
+    }
+
+    /// The entry that tells other engines that this one is alive, if one is due.
+    pub fn heartbeat(&mut self, is_forced: bool, now: Millis) -> Option<Entry> {
+        let is_due = is_forced || now >= self.beat_at + HEARTBEAT_INTERVAL;
+        (is_due && !self.open.is_empty()).then(|| {
+            self.beat_at = now;
+            let key = format!("{HEARTBEAT_PREFIX}{:016x}", self.engine);
+            Entry { key, value: String::new(), ttl_ms: HEARTBEAT_LIFE }
+        })
+    }
+
+    /// Takes in the entry if it is a heartbeat.
+    pub fn merge(&mut self, entry: &Entry, now: Millis) -> bool {
+        let Some(engine) = entry.key.strip_prefix(HEARTBEAT_PREFIX) else { return false };
+        self.peers.retain(|_, until| now < *until);
+        let until = now + entry.ttl_ms.min(HEARTBEAT_LIFE);
+        self.peers.extend(u64::from_str_radix(engine, 16).map(|engine| (engine, until)));
+        true
+    }
+
+    pub fn sweep(&mut self, now: Millis) {
+        self.memory.trim(now);
+        self.recent.trim(now);
+    }
+
+    /// The operation in a record, if it is one that the user has to check.
+    pub fn doubt_in(&self, value: &str, now: Millis) -> Option<Doubt> {
+        let record = Record::from_json(value).ok()?;
+        let sent_at = record.doubt_since?;
+        let is_settled = match record.state {
+            State::Ended { outcome, .. } => outcome != Outcome::Unknown,
+            State::Open { owner, .. } => {
+                (owner == self.engine && !self.open.is_empty()) || self.is_open_elsewhere(&record, now)
+            }
+        };
+        let settled = |outcome, reason, response| {
+            let state = State::Ended { outcome, reason, wait: None, response };
+            Record { at: now, doubt_since: None, state, ..record.clone() }.to_json()
+        };
+        let (if_done, if_free) = (
+            settled(Outcome::Ok, Reason::AlreadyApplied, Some(Kept { status: 200, ..Kept::default() })),
+            settled(Outcome::Exhausted, Reason::Cancelled, None),
+        );
+        let Record { key, tag, provider, route, .. } = record;
+        (!is_settled).then_some(Doubt { key, tag, provider, route, sent_at, if_done, if_free })
+    }
+}
+
+/// Records in memory, of which the oldest go first.
+pub struct Records {
+    /// Each one's text, and when it expires.
+    values: FxHashMap<String, (String, Millis)>,
+    order: VecDeque<String>,
+    bytes: usize,
+    most_bytes: usize,
+}
+
+impl Records {
+    fn new(most_bytes: usize) -> Self {
+        Self { values: FxHashMap::default(), order: VecDeque::new(), bytes: 0, most_bytes }
+    }
+
+    /// Does what a store would, and gives the record as it was.
+    pub fn swap(&mut self, swap: &Swap, now: Millis) -> Option<String> {
+        let was = self.get(&swap.key, now).map(String::from);
+        if let Some(value) = swap.value.as_deref().filter(|_| was == swap.expected) {
+            self.insert(&swap.key, value, now + swap.ttl_ms, now);
+        }
+        was
+    }
+
+    pub fn insert(&mut self, id: &str, value: &str, expires: Millis, now: Millis) {
+        self.bytes += value.len() + OVERHEAD;
+        match self.values.insert(id.into(), (value.into(), expires)) {
+            Some((old, _)) => self.bytes -= old.len() + OVERHEAD,
+            None => self.order.push_back(id.into()),
+        }
+        self.trim(now);
+    }
+
+    fn get(&self, id: &str, now: Millis) -> Option<&str> {
+        self.values.get(id).filter(|(_, expires)| now < *expires).map(|(value, _)| value.as_str())
+    }
+
+    fn trim(&mut self, now: Millis) {
+        while let Some(oldest) = self.order.front() {
+            if self.bytes <= self.most_bytes && self.get(oldest, now).is_some() {
+                return;
+            }
+            self.bytes -= self.values.remove(oldest).map_or(0, |(old, _)| old.len() + OVERHEAD);
+            self.order.pop_front();
+        }
+    }
+}
