@@ -19,6 +19,7 @@
 #![forbid(unsafe_code)]
 
 mod backoff;
+mod engine;
 mod hint;
 mod key;
 mod profile;
@@ -28,7 +29,9 @@ mod settings;
 mod traffic;
 mod wire;
 
+pub use engine::Engine;
 pub use protocol::*;
+pub use settings::{VARIABLES, describe, profile, resolve};
 
 const SECOND: Millis = 1_000.0;
 const MINUTE: Millis = 60.0 * SECOND;

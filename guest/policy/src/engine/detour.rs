@@ -13,8 +13,19 @@ use crate::{Attempt, Splice};
 
 /// Words in the name of a header or parameter that may hold a secret, or name an account.
 const SECRET_WORDS: [&str; 13] = [
-    "auth", "key", "token", "secret", "cookie", "sig", "session", "pass", "credential", "jwt",
-    "organization", "project", "account",
+    "auth",
+    "key",
+    "token",
+    "secret",
+    "cookie",
+    "sig",
+    "session",
+    "pass",
+    "credential",
+    "jwt",
+    "organization",
+    "project",
+    "account",
 ];
 
 pub struct Detour {
@@ -59,7 +70,8 @@ pub fn plan(request: &Request, body: &Body) -> Result<Vec<Detour>, &'static str>
 
     let mut detours = Vec::new();
     if let Some(group) = request.group() {
-        let has_a_key = |it: &Target| matches!(&it.credential, Credential::Key(key) if presents(key));
+        let has_a_key =
+            |it: &Target| matches!(&it.credential, Credential::Key(key) if presents(key));
         let may_spend = token.is_none_or(|token| {
             is_token_its_key
                 || head.headers.all(TOKEN).any(|given| is(given, token))
@@ -74,7 +86,9 @@ pub fn plan(request: &Request, body: &Body) -> Result<Vec<Detour>, &'static str>
 
     // What a request names on a server is in the account that it was written for.
     let operation = &request.operation;
-    if operation.names_state || !body.whole || (operation.profile.is_model() && !operation.is_inference)
+    if operation.names_state
+        || !body.whole
+        || (operation.profile.is_model() && !operation.is_inference)
     {
         let own = detours.iter().find(|detour| detour.id == operation.demand.credential);
         let first = detours.first().filter(|_| is_token_its_key || presented.is_empty());
@@ -126,7 +140,10 @@ impl Detour {
             address: [base.trim_end_matches('/'), &path].concat(),
             own_query: own_query.into(),
             strip,
-            drop_headers: dropped.iter().map(|line| cut(line, b':').0.to_ascii_lowercase()).collect(),
+            drop_headers: dropped
+                .iter()
+                .map(|line| cut(line, b':').0.to_ascii_lowercase())
+                .collect(),
             key_header: None,
             splices,
         };
@@ -138,10 +155,12 @@ impl Detour {
             request.client.profiles.describe(profile, &head, &Preview::Fields(body), size, model)
         };
         // A server of which nothing is known is taken to be of the kind that it stands in for.
-        let recognised = is_foreign.then(|| describe(request.client.provider.as_ref(), &url, &kept));
+        let recognised =
+            is_foreign.then(|| describe(request.client.provider.as_ref(), &url, &kept));
         let recognised = recognised.map(|it| it.profile).filter(|it| it.words_unknown());
         let profile = recognised.as_ref().unwrap_or(&own.profile);
-        let credential = |url: &str, lines: &str| describe(Some(profile), url, lines).demand.credential;
+        let credential =
+            |url: &str, lines: &str| describe(Some(profile), url, lines).demand.credential;
         // A secret in the path cannot be taken out.
         if is_foreign && credential(&detour.address, "") != credential(base, "") {
             return None;
@@ -181,7 +200,7 @@ impl Detour {
                 && own.clone().all(|own| cut(own, b'=').0 != name)
         });
         let pairs: Vec<_> = callers.chain(own.clone()).filter(|pair| !pair.is_empty()).collect();
-        [&self.address, if pairs.is_empty() { "" } else { "?" }, &pairs.join("&")].concat()
+        [self.address.as_str(), if pairs.is_empty() { "" } else { "?" }, &pairs.join("&")].concat()
     }
 }
 

@@ -136,7 +136,8 @@ impl End {
             self = self.choose_reply(about, &mut set);
         }
         let status = self.reply.as_ref().map(|reply| reply.status);
-        if let Some(own) = about.in_hand.status().filter(|&own| status.is_some_and(|it| it != own)) {
+        if let Some(own) = about.in_hand.status().filter(|&own| status.is_some_and(|it| it != own))
+        {
             set("reprise-status", &own.to_string());
         }
         // Three attempts must not become nine, and a long wait must surface as an error on
@@ -173,7 +174,11 @@ impl End {
                     set("retry-after", &seconds(owed));
                 }
                 let advice = "The request may have taken effect, so check before sending it again";
-                self.saying(profile, UNKNOWN_STATUS, &format!("outcome unknown ({reason}). {advice}."))
+                self.saying(
+                    profile,
+                    UNKNOWN_STATUS,
+                    &format!("outcome unknown ({reason}). {advice}."),
+                )
             }
             (_, InHand::Response(_)) => self,
             (Outcome::Deferred | Outcome::Exhausted, _)
@@ -182,8 +187,12 @@ impl End {
                 let wait = self.wait.unwrap_or(SECOND);
                 set("retry-after", &seconds(wait));
                 profile.throttle_headers().iter().for_each(|(name, value)| set(name, value));
-                let message = format!("reprise: not sent ({reason}), retry after {}", seconds(wait));
-                self.with(Reply { status: 429, body: profile.error_body(429, &message, Some(wait)) })
+                let message =
+                    format!("reprise: not sent ({reason}), retry after {}", seconds(wait));
+                self.with(Reply {
+                    status: 429,
+                    body: profile.error_body(429, &message, Some(wait)),
+                })
             }
             (_, InHand::TransportError) if !about.under_sdk || about.sdk_retries => self,
             (_, InHand::Misleading(_)) => {

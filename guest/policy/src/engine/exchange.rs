@@ -4,7 +4,6 @@
 //! used by a hedge. Of the two, the lead is the one that makes the next ordinary attempt.
 
 use super::attempt::{self, Attempt};
-use super::detour::Detour;
 use super::end::{End, InHand, Kept, status_of};
 use super::hedge::Race;
 use super::log::Log;
@@ -89,9 +88,9 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(detours: Vec<Detour>) -> Self {
+    pub fn new() -> Self {
         Self {
-            targets: Targets::new(detours),
+            targets: Targets::new(Vec::new()),
             slots: Default::default(),
             lead: Side::First,
             spent: 0,
@@ -193,7 +192,13 @@ impl Exchange {
     }
 
     /// Starts an attempt with the room that was given, and says what to send.
-    pub fn send(&mut self, side: Side, at: usize, permit: Permit, cx: &mut Context) -> crate::Attempt {
+    pub fn send(
+        &mut self,
+        side: Side,
+        at: usize,
+        permit: Permit,
+        cx: &mut Context,
+    ) -> crate::Attempt {
         let (request, now) = (cx.request, cx.shared.now);
         let (settings, operation) = (&request.settings, &request.operation);
         let upload = (request.upload.expected_size() as usize / BYTES_PER_SECOND) as f64 * SECOND;
@@ -207,7 +212,8 @@ impl Exchange {
             speaks_for_account: self.targets.detour(at).is_none_or(|detour| !detour.has_account),
         };
         let head_due = terms.reply_due.min(request.deadline());
-        let head_due = if operation.is_streaming { head_due.min(terms.content_due) } else { head_due };
+        let head_due =
+            if operation.is_streaming { head_due.min(terms.content_due) } else { head_due };
         // The longest that every host's timer can count.
         let timeout_ms = (head_due - now - 1e-3).ceil().clamp(1.0, i32::MAX.into()) as u32;
         let mut edits = crate::Attempt { timeout_ms, ..request.edits() };
@@ -243,7 +249,10 @@ impl Exchange {
         self.leave_race(false, shared);
         self.targets.withdraw(&[], shared);
         for slot in [&mut self.slots.0, &mut self.slots.1] {
-            slot.attempt.take().into_iter().for_each(|it| it.close(&mut shared.traffic, shared.now));
+            slot.attempt
+                .take()
+                .into_iter()
+                .for_each(|it| it.close(&mut shared.traffic, shared.now));
         }
     }
 
@@ -259,7 +268,8 @@ impl Exchange {
     /// The attempts that count towards the cap, an SDK's earlier ones included.
     fn counted(&self, request: &Request) -> u32 {
         let is_own = request.settings.mode == Mode::Own || self.targets.len() > 1;
-        self.spent.saturating_add(request.operation.sdk_retry_count.filter(|_| !is_own).unwrap_or(0))
+        self.spent
+            .saturating_add(request.operation.sdk_retry_count.filter(|_| !is_own).unwrap_or(0))
     }
 
     fn terms<'a>(&self, settings: &'a Retry, cx: &Context) -> Terms<'a> {
@@ -279,7 +289,8 @@ impl Exchange {
     /// Goes on reading a body that is held, and sees that its caller does not give up meanwhile.
     fn hold(&mut self, side: Side, inspection: Inspection, cx: &mut Context) -> Step {
         let incoming = self.slot(side).attempt.as_ref().and_then(|it| it.incoming.as_ref());
-        let Some(head_at) = incoming.filter(|_| !self.is_kept_alive).and_then(|it| it.silent_since())
+        let Some(head_at) =
+            incoming.filter(|_| !self.is_kept_alive).and_then(|it| it.silent_since())
         else {
             return Step::Inspect(inspection);
         };
@@ -304,7 +315,8 @@ impl Exchange {
             return Step::Wait(Some(due.min(now + crate::DAY)));
         }
         let terms = self.terms(&settings, cx);
-        let Some((at, permit)) = self.targets.admit_hedge(busy, cx.request, &terms, cx.shared) else {
+        let Some((at, permit)) = self.targets.admit_hedge(busy, cx.request, &terms, cx.shared)
+        else {
             return Step::Wait(Some(now + HEDGE_RECHECK));
         };
         cx.shared.hedges.pay(race);
@@ -316,7 +328,10 @@ impl Exchange {
     }
 
     fn leave_race(&mut self, has_content: bool, shared: &mut Shared) {
-        self.race.take().into_iter().for_each(|it| shared.hedges.leave(it, has_content, shared.now));
+        self.race
+            .take()
+            .into_iter()
+            .for_each(|it| shared.hedges.leave(it, has_content, shared.now));
     }
 
     fn succeed(&mut self, side: Side, cx: &mut Context) -> Move {
@@ -415,7 +430,9 @@ impl Exchange {
         self.has_taken_over |= is_hidden;
         let in_hand = match &attempt.incoming {
             None => InHand::TransportError,
-            Some(incoming) if incoming.would_mislead(&verdict) => InHand::Misleading(incoming.status),
+            Some(incoming) if incoming.would_mislead(&verdict) => {
+                InHand::Misleading(incoming.status)
+            }
             Some(incoming) => InHand::Response(incoming.status),
         };
         // An SDK takes any 200 for an answer, unless it is a stream, whose errors it reads.

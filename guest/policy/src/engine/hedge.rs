@@ -110,7 +110,8 @@ impl History {
         self.samples.push_back(sample);
         self.unseen += 1;
         if self.samples.len() >= FEWEST_SAMPLES && self.unseen > self.samples.len() / 32 {
-            let slowest: BTreeSet<_> = self.samples.iter().map(|&it| u64::from(it)).zip(0_u64..).collect();
+            let slowest: BTreeSet<_> =
+                self.samples.iter().map(|&it| u64::from(it)).zip(0_u64..).collect();
             let threshold = slowest.iter().nth_back((self.samples.len() as f64 * TAIL) as usize);
             self.slow_after = threshold.map(|&(time, _)| time as f64 * MARGIN + 1.0);
             self.unseen = 0;

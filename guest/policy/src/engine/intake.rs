@@ -36,7 +36,8 @@ impl Intake {
     pub fn arrive(&mut self, request: &mut Request, text: String, size: u32, is_complete: bool) {
         if !request.upload.is_complete && !self.is_streamed {
             (request.upload.size, request.upload.is_complete) = (size, is_complete);
-            (self.text, self.reader) = (Some(text).filter(|text| text.len() == size as usize), None);
+            (self.text, self.reader) =
+                (Some(text).filter(|text| text.len() == size as usize), None);
         }
     }
 

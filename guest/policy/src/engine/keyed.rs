@@ -59,7 +59,12 @@ impl Keyed {
     }
 
     /// Records that an attempt is about to be sent.
-    pub fn announce(&mut self, request: &Request, doubt_since: Option<Millis>, shared: &mut Shared) {
+    pub fn announce(
+        &mut self,
+        request: &Request,
+        doubt_since: Option<Millis>,
+        shared: &mut Shared,
+    ) {
         self.is_in_flight = true;
         self.write_open(request, doubt_since.or(Some(shared.now)), shared);
     }
@@ -120,7 +125,8 @@ impl Keyed {
         }
         // A refusal of a key can quote it.
         let response = response.filter(|_| end.reason != Reason::Unauthorized);
-        let state = State::Ended { outcome: end.outcome, reason: end.reason, wait: end.wait, response };
+        let state =
+            State::Ended { outcome: end.outcome, reason: end.reason, wait: end.wait, response };
         let doubt_since = doubt_since.filter(|_| end.outcome == Outcome::Unknown);
         // A write that is still on its way will have been made first.
         self.seen = self.pending.take().and_then(|swap| swap.value).or(self.seen.take());
@@ -135,7 +141,8 @@ impl Keyed {
     }
 
     fn read(&mut self) {
-        self.pending = Some(Swap { key: self.id.clone(), expected: None, value: None, ttl_ms: 0.0 });
+        self.pending =
+            Some(Swap { key: self.id.clone(), expected: None, value: None, ttl_ms: 0.0 });
         self.answer = None;
     }
 
@@ -154,7 +161,13 @@ impl Keyed {
         self.pending = Some(self.swap(request, state, doubt_since, shared.now));
     }
 
-    fn swap(&self, request: &Request, state: State, doubt_since: Option<Millis>, now: Millis) -> Swap {
+    fn swap(
+        &self,
+        request: &Request,
+        state: State,
+        doubt_since: Option<Millis>,
+        now: Millis,
+    ) -> Swap {
         let record = Record {
             key: request.options.key.clone().unwrap_or_default(),
             tag: request.options.tag.clone(),
@@ -204,5 +217,9 @@ impl Keyed {
 fn store_failed(request: &Request, why: &str) -> End {
     const INSUFFICIENT_STORAGE: u16 = 507;
     let message = format!("not sent, because the store of keys failed: {why}");
-    End::exhausted(Reason::StoreFailed).saying(&request.operation.profile, INSUFFICIENT_STORAGE, &message)
+    End::exhausted(Reason::StoreFailed).saying(
+        &request.operation.profile,
+        INSUFFICIENT_STORAGE,
+        &message,
+    )
 }

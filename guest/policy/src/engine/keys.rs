@@ -72,12 +72,15 @@ impl Keys {
         self.open.get_mut(id).map(|followers| followers.push(call)).is_some()
     }
 
-    /// Whether another engine still has the record's operation in hand.
+    /// Whether another engine may still have the record's operation in hand.
     pub fn is_open_elsewhere(&self, record: &Record, now: Millis) -> bool {
         let State::Open { owner, lease } = record.state else { return false };
-        let is_alive = self.peers.get(&owner).is_some_and(|&until| now < until)
-            || (now - record.at).abs() < HEARTBEAT_DELAY;
-        owner != self.engine && is_alive && now < lease
+        let may_be_alive = self.is_alive(owner, now) || (now - record.at).abs() < HEARTBEAT_DELAY;
+        owner != self.engine && may_be_alive && now < lease
+    }
+
+    fn is_alive(&self, engine: u64, now: Millis) -> bool {
+        self.peers.get(&engine).is_some_and(|&until| now < until)
     }
 
     /// The entry that tells other engines that this one is alive, if one is due.
@@ -110,16 +113,19 @@ impl Keys {
         let sent_at = record.doubt_since?;
         let is_settled = match record.state {
             State::Ended { outcome, .. } => outcome != Outcome::Unknown,
-            State::Open { owner, .. } => {
-                (owner == self.engine && !self.open.is_empty()) || self.is_open_elsewhere(&record, now)
-            }
+            State::Open { owner, .. } if owner == self.engine => !self.open.is_empty(),
+            State::Open { owner, lease } => self.is_alive(owner, now) && now < lease,
         };
         let settled = |outcome, reason, response| {
             let state = State::Ended { outcome, reason, wait: None, response };
             Record { at: now, doubt_since: None, state, ..record.clone() }.to_json()
         };
         let (if_done, if_free) = (
-            settled(Outcome::Ok, Reason::AlreadyApplied, Some(Kept { status: 200, ..Kept::default() })),
+            settled(
+                Outcome::Ok,
+                Reason::AlreadyApplied,
+                Some(Kept { status: 200, ..Kept::default() }),
+            ),
             settled(Outcome::Exhausted, Reason::Cancelled, None),
         );
         let Record { key, tag, provider, route, .. } = record;

@@ -2,8 +2,11 @@
 //!
 //! `docs/architecture.md` has a call's states, and traces a request through these files.
 
+mod admission;
 mod attempt;
 mod call;
+mod conclude;
+mod delivery;
 mod detour;
 mod edits;
 mod end;
@@ -12,6 +15,7 @@ mod hedge;
 mod intake;
 mod keyed;
 mod keys;
+mod live;
 mod log;
 mod memory;
 mod options;
@@ -23,6 +27,7 @@ mod response;
 mod retry;
 mod shared;
 mod status;
+mod steps;
 mod targets;
 mod upload;
 
@@ -33,7 +38,8 @@ use rustc_hash::FxHashMap;
 use self::attempt::Attempt;
 use self::call::Call;
 use self::end::End;
-use self::exchange::{Exchange, Side};
+use self::exchange::Side;
+use self::live::Live;
 use self::shared::Shared;
 use self::status::Troubled;
 use crate::profile::Operation;
@@ -72,45 +78,6 @@ pub struct Engine {
     seconds: FxHashMap<CallId, CallId>,
     troubled: Troubled,
     shared: Shared,
-}
-
-/// A call, and what the engine owes its driver.
-struct Live {
-    call: Call,
-    second: Option<CallId>,
-    is_fork_offered: bool,
-    /// A step that a shortcut took and could not report, and the id that it is for.
-    untold: Option<(Side, Step)>,
-}
-
-impl Live {
-    fn step(&mut self, side: Side, shared: &mut Shared) -> Step {
-        let step = match self.untold.take_if(|(owner, _)| *owner == side) {
-            Some((_, step)) => step,
-            // Nothing is left of a call whose end the other id has yet to hear.
-            None if matches!(self.untold, Some((_, Step::Done(_)))) => Step::Wait(None),
-            None => self.call.step(side, shared),
-        };
-        match step {
-            // Whether it may be hedged is known by the time that it is first sent.
-            send @ Step::Send(_) if !self.is_fork_offered && Exchange::may_hedge(&self.call.request) => {
-                (self.is_fork_offered, self.untold) = (true, Some((side, send)));
-                Step::Fork
-            }
-            step => step,
-        }
-    }
-
-    /// Keeps a step for the next turn, unless asking again would give it afresh.
-    fn keep(&mut self, side: Side, step: Step) {
-        match step {
-            Step::Fork => self.is_fork_offered = false,
-            Step::Send(_) | Step::KeepAlive(_) | Step::Deliver(_) | Step::Done(_) => {
-                self.untold = Some((side, step));
-            }
-            _ => {}
-        }
-    }
 }
 
 impl Engine {
@@ -164,13 +131,14 @@ impl Engine {
 
     /// Answers [`Step::Store`].
     pub fn stored(&mut self, id: CallId, swapped: Swapped) {
-        self.with(id, |live, _, _| live.call.keyed().map(|keyed| keyed.answer(swapped)));
+        self.with(id, |live, _, _| live.call.keyed.as_mut().map(|keyed| keyed.answer(swapped)));
     }
 
     /// Answers [`Step::Fork`].
     pub fn fork(&mut self, id: CallId, second: CallId) {
         let is_free = !self.calls.contains_key(&second) && !self.seconds.contains_key(&second);
-        if let Some(live) = self.calls.get_mut(&id).filter(|live| is_free && live.second.is_none()) {
+        if let Some(live) = self.calls.get_mut(&id).filter(|live| is_free && live.second.is_none())
+        {
             live.second = Some(second);
             self.seconds.insert(second, id);
         }
@@ -213,10 +181,7 @@ impl Engine {
     /// Ends a call at any step.
     pub fn cancel(&mut self, id: CallId, now: Millis) -> Turn {
         self.shared.set_time(now);
-        self.turn(id, |live, _, shared| match live.untold.take() {
-            Some((_, done @ Step::Done(_))) => done,
-            untold => live.call.cancel(!matches!(untold, Some((_, Step::Send(_)))), shared),
-        })
+        self.turn(id, Live::cancel)
     }
 
     /// [`enter`](Self::enter) and [`arrive`](Self::arrive) for a complete body. Returns the
@@ -231,8 +196,8 @@ impl Engine {
         client: ClientId,
     ) -> u32 {
         self.insert(id, now, head, Some((text, size)), client);
-        let timeout = self.shortcut(id, |step, _, has_news| match step {
-            Step::Send(attempt) if !has_news && attempt.is_unedited() => Some(attempt.timeout_ms),
+        let timeout = self.shortcut(id, |step, _| match step {
+            Step::Send(attempt) if attempt.is_unedited() => Some(attempt.timeout_ms),
             _ => None,
         });
         timeout.unwrap_or(0)
@@ -242,21 +207,27 @@ impl Engine {
     pub fn finish(&mut self, id: CallId, now: Millis, status: u16, headers: &str) -> bool {
         self.observe(id, now, status, headers);
         self.with(id, |live, _, _| live.call.is_quiet = true);
-        self.shortcut(id, |step, call, has_news| is_silent_end(step, call, has_news).then_some(()))
-            .is_some()
+        self.shortcut(id, |step, call| is_silent_end(step, call).then_some(())).is_some()
     }
 
     /// [`inspect`](Self::inspect) and [`next`](Self::next). Returns how long to wait for another
     /// chunk, or 0 to have the driver ask, or -1 where [`finish`](Self::finish) would be true.
-    pub fn relay(&mut self, id: CallId, now: Millis, waited: Millis, text: &str, flow: Flow) -> i32 {
+    pub fn relay(
+        &mut self,
+        id: CallId,
+        now: Millis,
+        waited: Millis,
+        text: &str,
+        flow: Flow,
+    ) -> i32 {
         self.shared.set_time(now);
         self.push(id, text, flow, Some(waited));
         let now = self.shared.now;
-        let answer = self.shortcut(id, |step, call, has_news| match step {
-            Step::Inspect(how) if how.max_bytes > 0 && !has_news => {
+        let answer = self.shortcut(id, |step, call| match step {
+            Step::Inspect(how) if how.max_bytes > 0 => {
                 Some((how.until - now).ceil().max(1.0) as i32)
             }
-            _ => is_silent_end(step, call, has_news).then_some(-1),
+            _ => is_silent_end(step, call).then_some(-1),
         });
         answer.unwrap_or(0)
     }
@@ -285,8 +256,11 @@ impl Engine {
 
     /// From now on, a call of this client that would wait ends deferred. Returns the ids to wake.
     pub fn close(&mut self, client: ClientId) -> Vec<CallId> {
-        self.clients.get(&client).or((client == 0).then_some(&self.default)).inspect(|it| it.close());
-        let is_woken = |call: &Call| call.is_waiting() && call.request.client_id == client;
+        self.clients
+            .get(&client)
+            .or((client == 0).then_some(&self.default))
+            .inspect(|it| it.close());
+        let is_woken = |call: &Call| call.is_waiting && call.request.client_id == client;
         let waiting = self.calls.iter().filter(|(_, live)| is_woken(&live.call));
         self.shared.traffic.wake.extend(waiting.map(|(&id, _)| id));
         self.take_wakes()
@@ -321,17 +295,14 @@ impl Engine {
     ) {
         self.shared.set_time(now);
         // A driver that reuses a live id has lost that call, which must not block its line for ever.
-        while let Some(step) = self.with(id, |live, _, shared| match live.untold.take() {
-            Some((_, done @ Step::Done(_))) => done,
-            _ => live.call.cancel(true, shared),
-        }) {
+        while let Some(step) = self.with(id, Live::cancel) {
             if let Step::Done(_) = step {
                 self.remove(id);
             }
         }
         let settings = self.clients.get(&client).unwrap_or(&self.default).clone();
-        let call = Call::new(id, (client, settings), head, body, &mut self.shared);
-        self.calls.insert(id, Box::new(Live { call, second: None, is_fork_offered: false, untold: None }));
+        let call = steps::open(id, (client, settings), head, body, &mut self.shared);
+        self.calls.insert(id, Box::new(Live::new(call)));
     }
 
     fn remove(&mut self, id: CallId) -> Option<Box<Live>> {
@@ -346,17 +317,13 @@ impl Engine {
         });
     }
 
-    /// Takes a step, and gives what `tell` makes of it. If that is nothing, the step is kept for `next`.
-    fn shortcut<T>(&mut self, id: CallId, tell: impl FnOnce(&Step, &Call, bool) -> Option<T>) -> Option<T> {
-        let (told, is_over) = self.with(id, |live, side, shared| {
-            live.untold.is_none().then_some(())?;
-            let step = live.step(side, shared);
-            let Some(told) = tell(&step, &live.call, shared.has_news()) else {
-                live.keep(side, step);
-                return None;
-            };
-            Some((told, matches!(step, Step::Done(_))))
-        })??;
+    fn shortcut<T>(
+        &mut self,
+        id: CallId,
+        tell: impl FnOnce(&Step, &Call) -> Option<T>,
+    ) -> Option<T> {
+        let (told, is_over) =
+            self.with(id, |live, side, shared| live.shortcut(side, shared, tell))??;
         if is_over {
             self.remove(id);
         }
@@ -390,12 +357,20 @@ impl Engine {
         wake
     }
 
-    fn with<T>(&mut self, id: CallId, act: impl FnOnce(&mut Live, Side, &mut Shared) -> T) -> Option<T> {
+    fn with<T>(
+        &mut self,
+        id: CallId,
+        act: impl FnOnce(&mut Live, Side, &mut Shared) -> T,
+    ) -> Option<T> {
         let (id, side) = self.seconds.get(&id).map_or((id, Side::First), |&id| (id, Side::Second));
         self.calls.get_mut(&id).map(|live| act(live, side, &mut self.shared))
     }
 
-    fn with_attempt(&mut self, id: CallId, act: impl FnOnce(&mut Attempt, &Operation, &mut Shared)) {
+    fn with_attempt(
+        &mut self,
+        id: CallId,
+        act: impl FnOnce(&mut Attempt, &Operation, &mut Shared),
+    ) {
         self.with(id, |Live { call, .. }, side, shared| {
             let (attempt, operation) = call.exchange.attempt(side, &call.request)?;
             act(attempt, operation, shared);
@@ -411,7 +386,7 @@ impl crate::Attempt {
 }
 
 /// Whether a step ends its call with nothing that the driver needs to hear of.
-fn is_silent_end(step: &Step, call: &Call, has_news: bool) -> bool {
+fn is_silent_end(step: &Step, call: &Call) -> bool {
     let Step::Done(end) = step else { return false };
-    end.headers.is_empty() && end.swap.is_none() && call.log.events.is_empty() && !has_news
+    end.headers.is_empty() && end.swap.is_none() && call.log.events.is_empty()
 }

@@ -76,7 +76,9 @@ impl Options {
             None if text == "null" => Value::Null,
             None => Value::Text(text.trim_matches(['"', '\'']).into()),
         };
-        Retry::default().set(key, &value).map_err(|problem| format!("is wrong: {key} {problem}"))?;
+        Retry::default()
+            .set(key, &value)
+            .map_err(|problem| format!("is wrong: {key} {problem}"))?;
         self.retry.retain(|(earlier, _)| earlier != key);
         self.retry.push((key.into(), value));
         Ok(())

@@ -24,8 +24,16 @@ pub struct Record {
 #[derive(Clone, Debug)]
 pub enum State {
     /// A call in the engine `owner` has it in hand, until `lease` at the latest.
-    Open { owner: u64, lease: Millis },
-    Ended { outcome: Outcome, reason: Reason, wait: Option<Millis>, response: Option<Kept> },
+    Open {
+        owner: u64,
+        lease: Millis,
+    },
+    Ended {
+        outcome: Outcome,
+        reason: Reason,
+        wait: Option<Millis>,
+        response: Option<Kept>,
+    },
 }
 
 impl Record {
@@ -53,7 +61,11 @@ impl Record {
                 ]);
                 members.extend(response.iter().flat_map(|Kept { status, headers, body }| {
                     let headers = headers.iter().map(|(name, value)| (name.as_str(), quote(value)));
-                    [("status", status.to_string()), ("headers", object(headers)), ("body", quote(body))]
+                    [
+                        ("status", status.to_string()),
+                        ("headers", object(headers)),
+                        ("body", quote(body)),
+                    ]
                 }));
             }
         }
@@ -70,7 +82,8 @@ impl Record {
             "" | VERSION => return Err(DAMAGED),
             _ => return Err("a record has a version that this reprise does not know"),
         }
-        let text = |name| Some(json.get(name)).filter(|it| it.is_set()).map(|it| it.text().into_owned());
+        let text =
+            |name| Some(json.get(name)).filter(|it| it.is_set()).map(|it| it.text().into_owned());
         let number = |name| json.get(name).number();
         let state = match text("outcome") {
             None => State::Open {

@@ -260,5 +260,8 @@ fn parse([method, url, headers]: &[String; 3]) -> Head<'_> {
 /// Two sets of splices as one, unless they touch the same bytes.
 pub fn combine(first: &[Splice], second: &[Splice]) -> Option<Vec<Splice>> {
     let all = in_order([first, second].concat());
-    all.iter().zip(all.iter().skip(1)).all(|(before, after)| before.end <= after.start).then_some(all)
+    all.iter()
+        .zip(all.iter().skip(1))
+        .all(|(before, after)| before.end <= after.start)
+        .then_some(all)
 }

@@ -149,16 +149,26 @@ impl Incoming {
         let response = Response { status: self.status, headers, body: &self.text, flow, now };
         Progress::Done(match (&self.treatment, self.stream.error(), self.flow) {
             (Treatment::Error, ..) => operation.judge(&response, &self.limits),
-            _ if self.has_content => Verdict::new(Kind::Success, Reason::Succeeded, "stream.content"),
+            _ if self.has_content => {
+                Verdict::new(Kind::Success, Reason::Succeeded, "stream.content")
+            }
             (_, Some(body), _) => {
                 operation.judge_stream_error(&Response { body, flow: Flow::Ended, ..response })
             }
             (_, _, Flow::Broken) => return failed(Reason::Reset, "body.broken"),
-            (Treatment::Stream, ..) if is_late => return failed(Reason::Stalled, "stream.no-content"),
-            (Treatment::Stream, _, Flow::Ended) => return failed(Reason::Truncated, "stream.empty"),
-            (Treatment::Stream, ..) => Verdict::new(Kind::Success, Reason::Succeeded, "stream.unread"),
+            (Treatment::Stream, ..) if is_late => {
+                return failed(Reason::Stalled, "stream.no-content");
+            }
+            (Treatment::Stream, _, Flow::Ended) => {
+                return failed(Reason::Truncated, "stream.empty");
+            }
+            (Treatment::Stream, ..) => {
+                Verdict::new(Kind::Success, Reason::Succeeded, "stream.unread")
+            }
             _ if is_late => return failed(Reason::Timeout, "body.late"),
-            (_, _, Flow::Ended) if is_unfinished => return failed(Reason::Reset, "body.unfinished"),
+            (_, _, Flow::Ended) if is_unfinished => {
+                return failed(Reason::Reset, "body.unfinished");
+            }
             _ => operation.judge(&response, &self.limits),
         })
     }

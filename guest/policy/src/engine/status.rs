@@ -85,7 +85,7 @@ impl Troubled {
             count += 1;
             let row = row_for(&mut rows, Label::of(call), shared);
             row.in_flight += call.exchange.attempts().count() as u32;
-            row.waiting += u32::from(call.is_waiting());
+            row.waiting += u32::from(call.is_waiting);
             let is_oldest = row.oldest.as_ref().is_none_or(|(at, _)| call.request.entered < *at);
             if is_oldest {
                 row.oldest = Some((call.request.entered, call.request.options.tag.clone()));
@@ -94,9 +94,12 @@ impl Troubled {
                 row.reason = call.log.waiting_for().or(row.reason);
             }
         }
-        let busiest: BTreeMap<_, _> =
-            rows.iter().map(|(&key, row)| ((Reverse(row.waiting + row.in_flight), key), row)).collect();
-        let shown = busiest.iter().take(MOST_SHOWN).map(|(&(_, key), row)| row.to_json(key, shared.now));
+        let busiest: BTreeMap<_, _> = rows
+            .iter()
+            .map(|(&key, row)| ((Reverse(row.waiting + row.in_flight), key), row))
+            .collect();
+        let shown =
+            busiest.iter().take(MOST_SHOWN).map(|(&(_, key), row)| row.to_json(key, shared.now));
         object([
             ("calls", count.to_string()),
             ("waiting", shared.waiting().to_string()),
@@ -139,7 +142,10 @@ impl Row {
             ("route", nullable(label.route.as_deref())),
             ("model", nullable(label.model.as_deref())),
             ("target", nullable(label.target.as_deref())),
-            ("boundBy", nullable(bound.map(|bound| bound.reason).or(self.reason).map(Reason::name))),
+            (
+                "boundBy",
+                nullable(bound.map(|bound| bound.reason).or(self.reason).map(Reason::name)),
+            ),
             ("limit", limit.unwrap_or("null".into())),
             ("inFlight", self.in_flight.to_string()),
             ("waiting", self.waiting.to_string()),

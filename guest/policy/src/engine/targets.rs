@@ -81,7 +81,13 @@ impl Targets {
     }
 
     /// Notes a failure, after which the target may be tried again from `not_before`, or never.
-    pub fn fail(&mut self, at: usize, failure: Failure, not_before: Option<Millis>, shared: &mut Shared) {
+    pub fn fail(
+        &mut self,
+        at: usize,
+        failure: Failure,
+        not_before: Option<Millis>,
+        shared: &mut Shared,
+    ) {
         let is_alone = self.0.len() == 1;
         let Some(target) = self.0.get_mut(at) else { return };
         if let Some(detour) = target.detour.as_ref().filter(|_| is_of_key(failure.end.reason)) {
@@ -186,7 +192,8 @@ impl Targets {
         let mut ranked: Vec<([f64; 3], usize)> = Vec::new();
         for (at, target) in self.0.iter().enumerate() {
             let Some(detour) = target.detour.as_ref().filter(|_| !target.is_out) else { continue };
-            let standing = shared.traffic.standing(&detour.operation.demand, terms.settings, shared.now);
+            let standing =
+                shared.traffic.standing(&detour.operation.demand, terms.settings, shared.now);
             let is_sidelined = shared.sidelined.get(&detour.id).is_some_and(|&it| shared.now < it);
             let is_held = standing.held_for > terms.settings.failover_after;
             if (target.failure.is_some() && target.not_before > 0.0)
@@ -199,7 +206,8 @@ impl Targets {
             // Calls that share a prompt rank the targets alike, and so meet its cache. Others take turns.
             let affinity = request.operation.affinity;
             let draw = affinity.unwrap_or(Key(terms.seq)).child(&detour.name).0 as f64;
-            let rank = [detour.priority, if affinity.is_some() { 0.0 } else { standing.load }, draw];
+            let rank =
+                [detour.priority, if affinity.is_some() { 0.0 } else { standing.load }, draw];
             ranked.insert(ranked.partition_point(|(other, _)| *other <= rank), (rank, at));
         }
         ranked.into_iter().map(|(_, at)| at).collect()
@@ -213,7 +221,8 @@ impl Targets {
         terms: &Terms,
         shared: &mut Shared,
     ) -> Result<Choice, End> {
-        let mut soonest: Result<(Millis, Option<Reason>), End> = Err(End::exhausted(Reason::Unavailable));
+        let mut soonest: Result<(Millis, Option<Reason>), End> =
+            Err(End::exhausted(Reason::Unavailable));
         for &at in chosen {
             let demand = self.operation(at, request).demand;
             let Some(target) = self.0.get_mut(at) else { continue };

@@ -77,7 +77,8 @@ impl Client {
         };
         let mut ranked = Vec::new();
         for set in self.overrides.iter().filter(|set| rank(set).is_some()) {
-            ranked.insert(ranked.partition_point(|other: &&Override| rank(other) <= rank(set)), set);
+            ranked
+                .insert(ranked.partition_point(|other: &&Override| rank(other) <= rank(set)), set);
         }
         ranked
     }

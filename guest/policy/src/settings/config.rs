@@ -49,8 +49,7 @@ impl Config {
     ) -> Result<(), String> {
         Retry::default().set(key, &value)?;
         let layer = self.layer + u32::from(is_accounts);
-        self.overrides
-            .retain(|set| (&*set.profile, &*set.key, set.layer) != (profile, key, layer));
+        self.overrides.retain(|set| (&*set.profile, &*set.key, set.layer) != (profile, key, layer));
         let (profile, key, source) = (profile.into(), key.into(), source.into());
         self.overrides.push(Override { profile, key, value, source, layer });
         Ok(())

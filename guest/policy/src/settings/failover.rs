@@ -66,8 +66,8 @@ fn group(json: Json, variables: &mut Variables) -> Result<Group, String> {
         Retry::default().set(key, &value).map_err(|problem| format!(".{key} {problem}"))?;
         retry.push((key.into(), value));
     }
-    let listed =
-        items(json.get("targets"), MOST_TARGETS).map_err(|problem| format!(".targets {problem}"))?;
+    let listed = items(json.get("targets"), MOST_TARGETS)
+        .map_err(|problem| format!(".targets {problem}"))?;
     let mut targets: Vec<Target> = Vec::new();
     for (at, json) in listed.into_iter().enumerate() {
         let new = target(json, at + 1, &base_url, variables)
@@ -145,7 +145,9 @@ fn url(json: Json) -> Result<Option<String>, String> {
         rest.is_some_and(|rest| !rest.is_empty() && !rest.starts_with(['/', '?', ':']))
     });
     if !is_fit || url.contains([' ', '#']) || !Head::parse("", &url, "").userinfo.is_empty() {
-        return Err(".baseUrl must be a URL such as https://api.example/v1, with no password".into());
+        return Err(
+            ".baseUrl must be a URL such as https://api.example/v1, with no password".into()
+        );
     }
     header_value(".baseUrl", url).map(Some)
 }

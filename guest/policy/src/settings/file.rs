@@ -81,7 +81,8 @@ impl<'a> Loader<'a> {
         let (includes, siblings): (Vec<_>, Vec<_>) =
             object.members().iter().partition(|(key, _)| key == "$include");
         for (_, node) in includes {
-            for path in if let Node::List(paths) = node { paths } else { std::slice::from_ref(node) }
+            for path in
+                if let Node::List(paths) = node { paths } else { std::slice::from_ref(node) }
             {
                 self.includes += 1;
                 let included = file.include(self.sources, path, self.includes)?;
@@ -150,7 +151,9 @@ impl<'a> Loader<'a> {
             (Node::Object(_), _) => return self.walk(node, inner, file),
             (_, Level::Block(owner)) => (owner.path(), "{ attempts: 3 }"),
             (_, Level::Profiles) => ("profiles".into(), r#"{ mine: { hosts: ["api.example"] } }"#),
-            (_, Level::Profile(name)) => (format!("profiles.{name}"), r#"{ hosts: ["api.example"] }"#),
+            (_, Level::Profile(name)) => {
+                (format!("profiles.{name}"), r#"{ hosts: ["api.example"] }"#)
+            }
             _ => return Ok(()),
         };
         Err(file.error(&format!("{path} must be an object, such as {example}")))

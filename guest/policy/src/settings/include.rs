@@ -98,7 +98,8 @@ impl<'a> File<'a> {
 
 fn content<'a>(sources: &'a Sources, wanted: &str) -> Result<&'a Content, Unresolved> {
     let known = sources.files.iter().find(|(path, _)| path == wanted);
-    let request = || Unresolved::NeedFile(FileRequest { path: wanted.into(), max_bytes: MAX_BYTES });
+    let request =
+        || Unresolved::NeedFile(FileRequest { path: wanted.into(), max_bytes: MAX_BYTES });
     known.map(|(_, content)| content).ok_or_else(request)
 }
 

@@ -16,5 +16,3 @@ pub use client::{Client, describe, profile};
 pub use failover::{Credential, Group, Target};
 pub use layers::{VARIABLES, resolve};
 pub use retry::{Hedge, Mode, Retry};
-
-pub use crate::Value;

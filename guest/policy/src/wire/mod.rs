@@ -1,14 +1,18 @@
 //! Reading requests and responses in place, without changing a byte of them.
 
 mod body;
+mod compose;
 mod field;
 mod head;
 mod json;
+mod nesting;
 
-pub use body::{Body, Encoding};
+pub use body::{Body, Encoding, Part};
+pub use compose::{list, nullable, numeral, object};
 pub use field::{Field, Syntax, apply, in_order, remove, splice};
 pub use head::{Head, Headers, split_port};
 pub use json::{Json, quote};
+pub use nesting::Nesting;
 
 /// Where `needle`, which is ASCII, first stands in `text`.
 pub fn find_ignoring_case(text: &str, needle: &str) -> Option<usize> {

@@ -24,7 +24,7 @@ fn refuse_once(body: &str) -> Played {
 
 fn plain(mode: &str, text: &str) -> String {
     let played = refuse_once(&json!({ "parse_mode": mode, "text": text }).to_string());
-    serde_json::from_str::<Value>(&played.sent[1].1).unwrap()["text"].as_str().unwrap().into()
+    serde_json::from_str::<Value>(&played.sent[1].body).unwrap()["text"].as_str().unwrap().into()
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn everything_else_keeps_its_bytes() {
         ("parse_mode=HTML&x=%41+b&text=%3Cb%3Ea+%26&parse_mode=Markdown", "x=%41+b&text=a+%26"),
     ];
     for (body, expected) in cases {
-        assert_eq!(refuse_once(body).sent[1].1, expected);
+        assert_eq!(refuse_once(body).sent[1].body, expected);
     }
 }
 

@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use reprise_policy::{Failure, Outcome, Provider};
+use reprise_policy::{Failure, Outcome};
 
 use crate::driver::{Answer, TELEGRAM, engine, play, status};
 
@@ -42,10 +42,10 @@ fn no_retry_comes_before_its_hint() {
         let played =
             play(&mut engine, ["GET", url, ""], "", &[Answer::Response(429, headers, body)]);
         assert!(played.gaps().iter().all(|&gap| gap >= hint), "seed {seed}");
-        assert!(played.end.wait_ms.is_none_or(|wait| wait >= hint), "seed {seed}");
-        assert!(hint <= options[2].1 || played.end.outcome == Outcome::Deferred, "seed {seed}");
+        assert!(played.end().wait_ms.is_none_or(|wait| wait >= hint), "seed {seed}");
+        assert!(hint <= options[2].1 || played.end().outcome == Outcome::Deferred, "seed {seed}");
         assert!(
-            played.sent.iter().all(|&(at, _)| at < options[3].1),
+            played.sent.iter().all(|sent| sent.at < options[3].1),
             "seed {seed}: sent past the deadline"
         );
     }
@@ -118,7 +118,7 @@ fn no_unsafe_request_is_resent_after_it_may_have_been_processed() {
     let harmless = [
         Answer::Failure(Failure::Connect),
         Answer::Failure(Failure::Unsent),
-        status(408),
+        status(425),
         insistent(429),
         insistent(503),
     ];
@@ -139,7 +139,7 @@ fn no_unsafe_request_is_resent_after_it_may_have_been_processed() {
         let played =
             play(&mut engine(seed, &[("attempts", 9.0)]), ["POST", url, ""], body, &answers);
         assert_eq!(
-            (played.sent.len(), played.end.outcome),
+            (played.sent.len(), played.end().outcome),
             (answers.len() - 1, Outcome::Unknown),
             "{url} {answers:?}"
         );
@@ -152,67 +152,67 @@ fn providers_are_recognised_and_routes_hold_no_secret() {
         (
             "https://API.telegram.org:443/bot1:SECRET/test/getMe?text=SECRET",
             "",
-            Provider::Telegram,
+            "telegram",
             Some("getMe"),
         ),
-        ("http://localhost:8081/tg/bot1%3ASECRET/getMe", "", Provider::Telegram, Some("getMe")),
+        ("http://localhost:8081/tg/bot1%3ASECRET/getMe", "", "telegram", Some("getMe")),
         (
             "https://api.telegram.org/file/bot1:SECRET/SECRET.jpg",
             "",
-            Provider::Telegram,
+            "telegram",
             Some("file"),
         ),
-        ("https://api.telegram.org/1:SECRET/getMe", "", Provider::Telegram, Some("{method}")),
+        ("https://api.telegram.org/1:SECRET/getMe", "", "telegram", Some("{method}")),
         (
             "https://canary.discord.com/api/webhooks/1/secret/messages/%40original",
             "",
-            Provider::Discord,
+            "discord",
             Some("GET /webhooks/{id}/{token}/messages/@original"),
         ),
         (
             "https://discord.com/api/v10/invites/secret",
             "",
-            Provider::Discord,
+            "discord",
             Some("GET /invites/{code}"),
         ),
         (
             "https://hooks.slack.com/services/T1/B1/SECRET",
             "",
-            Provider::Slack,
+            "slack",
             Some("GET /{token}"),
         ),
-        ("https://slack.com/api/users.info?token=SECRET", "", Provider::Slack, Some("users.info")),
+        ("https://slack.com/api/users.info?token=SECRET", "", "slack", Some("users.info")),
         (
             "https://api.openai.com/v1/files/file-SECRET/content",
             "",
-            Provider::Openai,
+            "openai",
             Some("GET /v1/files/{id}/content"),
         ),
         (
             "https://gateway.example/secret/v1/chat/completions",
             "x-stainless-retry-count: 0",
-            Provider::Openai,
+            "openai",
             Some("GET /v1/chat/completions"),
         ),
         (
             "https://gateway.example/v1/messages",
             "anthropic-version: 1",
-            Provider::Anthropic,
+            "anthropic",
             Some("GET /v1/messages"),
         ),
         (
             "https://generativelanguage.googleapis.com/v1beta/models/secret:countTokens?key=SECRET",
             "",
-            Provider::Gemini,
+            "gemini",
             Some("GET /v1beta/models/{id}:countTokens"),
         ),
-        ("https://notdiscord.com/api/v10/channels/1", "", Provider::Http, None),
-        ("https://discord.com@example.com/v1/chat/completions", "", Provider::Http, None),
+        ("https://notdiscord.com/api/v10/channels/1", "", "http", None),
+        ("https://discord.com@example.com/v1/chat/completions", "", "http", None),
     ];
     for (url, headers, provider, route) in cases {
         let event =
             play(&mut engine(1, &[]), ["GET", url, headers], "", &[status(200)]).events.remove(0);
-        assert_eq!((event.provider, event.route.as_deref()), (provider, route), "{url}");
+        assert_eq!((event.provider.as_str(), event.route.as_deref()), (provider, route), "{url}");
     }
 }
 
@@ -228,7 +228,7 @@ fn nonces_differ_between_calls_and_between_seeds() {
                 "{}",
                 &[status(200)],
             );
-            let body = played.sent.remove(0).1;
+            let body = played.sent.remove(0).body;
             assert!(
                 serde_json::from_str::<serde_json::Value>(&body).unwrap()["nonce"]
                     .as_str()

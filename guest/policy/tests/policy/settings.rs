@@ -1,6 +1,11 @@
 //! Config files, variables and options.
 
-use reprise_policy::{Content, Document, Sources, Unresolved, Value, resolve};
+use reprise_policy::{Content, Document, Sources, Setting, Settings, Unresolved, Value, describe, resolve};
+
+/// The keys that some source set.
+fn overrides(settings: &Settings) -> impl Iterator<Item = Setting> + use<> {
+    describe(settings).settings.into_iter().filter(|setting| setting.source != "default")
+}
 
 /// The overrides as `provider.key=value`, or the error. The first file is the config.
 fn load(variable: &str, files: &[(&str, &str)]) -> Result<Vec<String>, String> {
@@ -9,13 +14,12 @@ fn load(variable: &str, files: &[(&str, &str)]) -> Result<Vec<String>, String> {
     loop {
         match resolve(&sources) {
             Ok(settings) => {
-                return Ok(settings
-                    .overrides
-                    .iter()
-                    .map(|set| format!("{}.{}={:?}", set.provider.name(), set.key, set.value))
+                return Ok(overrides(&settings)
+                    .map(|set| format!("{}.{}={:?}", set.provider, set.key, set.value))
                     .collect());
             }
             Err(Unresolved::Invalid(message)) => return Err(message),
+            Err(Unresolved::NeedVariable(name)) => sources.variables.push((name, String::new())),
             Err(Unresolved::NeedFile(file)) => {
                 let real_folder = file.path.rsplit_once('/').unwrap().0.into();
                 let found = files.iter().find(|(path, _)| *path == file.path);
@@ -134,7 +138,7 @@ fn includes_merge_in_order_and_siblings_win() {
     ];
     assert_eq!(
         load("OPENCLAW_CONFIG_PATH", &files).unwrap(),
-        ["slack.attempts=Number(2.0)", "slack.jitter=Number(0.0)", "slack.minDelayMs=Number(1.0)"]
+        ["slack.attempts=Number(2.0)", "slack.minDelayMs=Number(1.0)", "slack.jitter=Number(0.0)"]
     );
 }
 
@@ -170,7 +174,11 @@ fn the_sdk_cap_is_seconds_or_a_word_for_none() {
         let variables = vec![("OPENCLAW_SDK_RETRY_MAX_WAIT_SECONDS".into(), text.into())];
         resolve(&Sources { variables, ..Sources::default() })
             .ok()
-            .map(|settings| settings.overrides.into_iter().map(|set| set.value).collect::<Vec<_>>())
+            .map(|settings| {
+            let watched = ["openai", "anthropic", "gemini", "telegram", "http"];
+            let shown = overrides(&settings).filter(|set| watched.contains(&&*set.provider));
+            shown.map(|set| set.value).collect::<Vec<_>>()
+        })
     };
     assert_eq!(cap(" 1.001 "), Some(vec![Value::Number(1_001.0); 3]));
     for off in ["0", "0.0", "FALSE", "Off", " none", "disabled"] {
@@ -180,4 +188,45 @@ fn the_sdk_cap_is_seconds_or_a_word_for_none() {
     for junk in ["-1", "5s", "true", "inf", "NaN"] {
         assert_eq!(cap(junk), None, "{junk}");
     }
+}
+
+/// `attempts` for one profile, and the blocks that are not in force.
+fn attempts(config: &str, provider: &str, account: Option<&str>) -> (Value, Vec<String>) {
+    let overview = describe(&resolve(&Sources {
+        config_text: Some(config.into()),
+        provider: Some(provider.into()),
+        account: account.map(String::from),
+        ..Sources::default()
+    }).unwrap());
+    (overview.settings.into_iter().find(|set| set.key == "attempts").unwrap().value, overview.unused)
+}
+
+#[test]
+fn an_account_s_block_wins_over_its_channel_s_and_the_others_are_listed() {
+    let config = "{channels: {irc: {retry: {}}, telegram: {
+        accounts: {work: {retry: {attempts: 7}}, home: {retry: {attempts: 'junk'}}, bare: {}},
+        retry: {attempts: 5}}}}";
+    let irc = "config option: channels.irc.retry is not the block of any profile".to_owned();
+    let idle = |name| {
+        format!("config option: channels.telegram.accounts.{name}.retry applies only with the account {name}")
+    };
+    assert_eq!(attempts(config, "telegram", Some("Work")), (7.into(), vec![irc.clone(), idle("home")]));
+    assert_eq!(attempts(config, "telegram", None), (5.into(), vec![irc, idle("work"), idle("home")]));
+}
+
+#[test]
+fn a_block_reaches_the_profiles_that_extend_its_own_and_the_nearest_wins() {
+    let config = "{
+        providers: {late: {retry: {attempts: 9}}, http: {retry: {attempts: 4}}, openai: {retry: {attempts: 5}}},
+        profiles: {plain: {}, own: {retry: {attempts: 6}}, child: {extends: 'own'}, late: {}, model: {extends: 'openai'}},
+    }";
+    let cases = [("plain", 4), ("github", 4), ("own", 6), ("child", 6), ("late", 9), ("model", 5), ("openrouter", 5), ("telegram", 3), ("anthropic", 3)];
+    for (provider, expected) in cases {
+        assert_eq!(attempts(config, provider, None).0, expected.into(), "{provider}");
+    }
+    assert!(own("{providers: {nope: {retry: {}}}}").unwrap_err().starts_with("/c/own: providers.nope is not known"));
+    assert_eq!(
+        own("{profiles: {mine: {retry: {jitter: 2}}}}").unwrap_err(),
+        "/c/own: profiles.mine.retry.jitter must be a number from 0 to 1"
+    );
 }

@@ -1,0 +1,181 @@
+//! Calls that have more than one target.
+
+use reprise_policy::{Engine, Failure, Sources, Unresolved, resolve};
+
+use crate::driver::*;
+
+const SPARE: &str = r#"{name: "spare", baseUrl: "https://spare.example/api/?v=2", key: "SPARE-KEY", model: "n"}"#;
+
+fn config(targets: &str) -> String {
+    format!(r#"{{failover: [{{baseUrl: "https://api.openai.com/v1", targets: [{targets}]}}]}}"#)
+}
+
+fn with_spare() -> Engine {
+    configured(&config(&format!(r#"{{name: "main"}}, {SPARE}"#)))
+}
+
+/// The first target gives `main`, and every other `spare`.
+fn by_target(main: Answer, spare: Answer) -> impl FnMut(&Sent) -> Answer {
+    move |sent| if sent.headers.contains("CALLERS-KEY") { main.clone() } else { spare.clone() }
+}
+
+#[test]
+fn a_target_gets_its_own_address_model_and_key_and_no_secret_of_the_caller_s() {
+    let headers = "cookie: s=SECRET\nOpenAI-Organization: SECRET\nx-gateway-auth: SECRET\n\
+                   x-copy: CALLERS-KEY\nx-trace: 7\nhost: api.openai.com";
+    let mut request = prompt(headers, "");
+    request.head[1] += "?api_key=SECRET&sig=SECRET&v=1&plain=1";
+    let played = run(&mut with_spare(), vec![request], by_target(status(500), completion())).remove(0);
+    let Sent { at, url, headers, body } = &played.sent[1];
+    assert_eq!((*at, url.as_str()), (0.0, "https://spare.example/api/chat/completions?plain=1&v=2"));
+    assert_eq!(headers, "x-trace: 7\nauthorization: Bearer SPARE-KEY");
+    assert!(body.starts_with(r#"{"model":"n","#));
+    assert_eq!(played.header("reprise-target"), Some("spare"));
+    assert!(!format!("{:?}", (&played.events, played.end())).contains("KEY"));
+}
+
+#[test]
+fn a_secret_in_the_path_goes_to_no_other_origin() {
+    let targets = r#"[{name: "main"}, {baseUrl: "https://spare.example", key: null}]"#;
+    let mut engine = configured(&format!(r#"{{failover: [{{baseUrl: "https://api.telegram.org", targets: {targets}}}]}}"#));
+    let played = run(&mut engine, vec![telegram("getMe", "", "")], script(&[status(500)]));
+    assert!(played[0].sent.iter().all(|sent| sent.url.starts_with(TELEGRAM)));
+}
+
+#[test]
+fn a_call_moves_only_for_a_fault_of_its_target_and_only_if_that_is_safe() {
+    let quota = json(429, r#"{"error":{"code":"insufficient_quota"}}"#);
+    let reset = Answer::Failure(Failure::Reset);
+    let cases = [
+        ("", wait(45), "ok succeeded 2"),
+        ("", wait(3_600), "ok succeeded 2"),
+        ("", quota, "ok succeeded 2"),
+        ("", status(401), "ok succeeded 2"),
+        ("", Answer::Failure(Failure::Certificate), "ok succeeded 2"),
+        ("", reset.clone(), "ok succeeded 2"),
+        ("", status(400), "rejected refused 1"),
+        (r#","tools":[{"type":"mcp"}]"#, wait(45), "ok succeeded 2"),
+        (r#","tools":[{"type":"mcp"}]"#, reset, "unknown reset 1"),
+        (r#","previous_response_id":"r1""#, wait(3_600), "deferred throttled 1"),
+    ];
+    for (more, answer, expected) in cases {
+        let request = prompt("x-stainless-retry-count: 0", more);
+        let played = run(&mut with_spare(), vec![request], by_target(answer.clone(), completion()));
+        assert_eq!((played[0].summary(), played[0].ended_at), (expected.into(), 0.0), "{more} {answer:?}");
+    }
+}
+
+#[test]
+fn when_all_fail_the_caller_gets_the_most_useful_failure() {
+    let cases = [
+        (wait(3_600), wait(120), "deferred throttled 2", None, "spare"),
+        (wait(120), wait(3_600), "deferred throttled 2", Some(429), "main"),
+        (wait(120), status(401), "deferred throttled 2", Some(429), "main"),
+        (status(401), json(503, "{}"), "exhausted unavailable 3", None, "spare"),
+        (json(401, "{}"), status(403), "rejected unauthorized 2", Some(401), "main"),
+    ];
+    for (main, spare, expected, status, target) in cases {
+        let played = run(&mut with_spare(), vec![prompt("", "")], by_target(main, spare)).remove(0);
+        assert_eq!((played.summary().as_str(), played.header("reprise-target")), (expected, Some(target)));
+        assert_eq!(played.end().reply.as_ref().map(|reply| reply.status), status, "{expected}");
+        assert!(played.end().wait_ms.is_none_or(|wait| wait == 120e3));
+    }
+}
+
+#[test]
+fn a_call_makes_its_attempts_or_one_for_each_target() {
+    for (targets, requests) in [(2, 3), (5, 5)] {
+        let listed: Vec<_> = (0..targets).map(|at| format!(r#"{{key: "k{at}"}}"#)).collect();
+        let played = run(&mut configured(&config(&listed.join(","))), vec![prompt("", "")], script(&[status(500)]));
+        assert_eq!(played[0].summary(), format!("exhausted server-error {requests}"));
+    }
+}
+
+#[test]
+fn a_bad_target_is_left_alone_and_traffic_returns_when_it_recovers() {
+    let quota = json(429, r#"{"error":{"code":"insufficient_quota"}}"#);
+    let down = Answer::Failure(Failure::Connect);
+    for (answer, most) in [(wait(25), 3), (quota, 30), (status(401), 30), (status(503), 30), (down, 30)] {
+        let requests = (0..450).map(|at| prompt("", "").at(f64::from(at) * 100.0));
+        let mut server = by_target(answer.clone().after(20.0), completion().after(500.0));
+        let played = run(&mut with_spare(), requests.collect(), |sent| {
+            if sent.at < 20e3 { server(sent) } else { completion().after(500.0) }
+        });
+        let to_main = |calls: &[Played]| {
+            calls.iter().flat_map(|call| &call.sent).filter(|sent| sent.url == CHAT).count()
+        };
+        let slow = (0..).zip(&played).filter(|(at, call)| call.ended_at - f64::from(*at) * 100.0 > 600.0);
+        assert!(played.iter().all(|call| call.summary().starts_with("ok")), "{answer:?}");
+        assert!(to_main(&played[..200]) <= most, "{answer:?}: {}", to_main(&played[..200]));
+        assert_eq!((slow.count(), to_main(&played[350..])), (0, 100), "{answer:?}");
+    }
+}
+
+#[test]
+fn equal_targets_share_the_load_but_keep_a_prompt_together() {
+    let targets = r#"{key: "a", priority: 1}, {key: "b", priority: 1}, {key: "c", priority: 1}"#;
+    let requests = (0..300).map(|n| prompt("", &format!(r#","prompt_cache_key":"{}""#, n % 30)).at(f64::from(n) * 50.0));
+    let played = run(&mut configured(&config(targets)), requests.collect(), script(&[completion().after(200.0)]));
+    let names: Vec<_> = played.iter().map(|call| call.header("reprise-target").unwrap()).collect();
+    assert_eq!(names[30..], names[..270]);
+    assert!(["1", "2", "3"].iter().all(|name| names.contains(name)));
+}
+
+#[test]
+fn targets_with_one_account_share_its_holds() {
+    let targets = r#"{key: "a", account: "x"}, {key: "b", account: "x"}, {key: "c"}"#;
+    let played = run(&mut configured(&config(targets)), vec![prompt("", "")], script(&[wait(45), completion()]));
+    assert!(played[0].sent[1].headers.ends_with("Bearer c"));
+}
+
+#[test]
+fn a_host_that_serves_others_spends_keys_only_for_those_who_have_one() {
+    let cases = [
+        ("", "", None),
+        ("authorization: Bearer OTHER", "Bearer OTHER", None),
+        ("authorization: Bearer OTHER\nreprise-token: WRONG", "Bearer OTHER", None),
+        ("authorization: Bearer OTHER\nreprise-token: TOKEN", "Bearer OTHER", Some("SPARE-KEY")),
+        ("authorization: Bearer SPARE-KEY", "SPARE-KEY", Some("SPARE-KEY")),
+        ("authorization: Bearer TOKEN", "SPARE-KEY", Some("SPARE-KEY")),
+    ];
+    let guarded = |token: &str| {
+        let (config_text, caller_token) = (Some(config(&format!("{{}}, {SPARE}"))), Some(token.into()));
+        Engine::new(&settings(Sources { config_text, caller_token, ..Sources::default() }), 1)
+    };
+    for (headers, first, spent) in cases {
+        let played = run(&mut guarded("TOKEN"), vec![post(CHAT, headers, &prompt("", "").body)], script(&[status(500)]));
+        let sent = &played[0].sent;
+        assert!(sent[0].headers.ends_with(first) && sent.iter().all(|it| !it.headers.contains("TOKEN")), "{sent:?}");
+        assert_eq!(sent.iter().any(|it| it.headers.contains("SPARE-KEY")), spent.is_some(), "{headers}");
+    }
+    let empty = post(CHAT, "authorization: Bearer \nreprise-token: ", &prompt("", "").body);
+    assert!(run(&mut guarded(""), vec![empty], script(&[status(500)]))[0].sent.iter().all(|it| it.url == CHAT));
+    let elsewhere = post("https://example.com/", "authorization: Bearer TOKEN", "");
+    assert_eq!(run(&mut guarded("TOKEN"), vec![elsewhere], script(&[]))[0].summary(), "rejected unauthorized 0");
+}
+
+#[test]
+fn a_mistake_in_a_group_is_named_and_quotes_no_key() {
+    let cases = [
+        (r#"{keyEnv: "UNSET"}"#, "[0].keyEnv names UNSET, which is not set"),
+        (r#"{keyEnv: "sk-SECRET"}"#, "[0].keyEnv must be the name of a variable"),
+        (r#"{baseUrl: "https://x.example"}"#, "[0] is at another origin"),
+        (r#"{baseUrl: "x.example", key: null}"#, "[0].baseUrl must be a URL"),
+        (r#"{baseUrl: "https://u:SECRET@x.example", key: null}"#, "[0].baseUrl must be a URL"),
+        (r#"{key: "SECRET\nx: y"}"#, "[0].key must be printable ASCII"),
+        (r#"{key: "SECRET", keyEnv: "A"}"#, "[0] has both key and keyEnv"),
+        (r#"{apiKey: "SECRET"}"#, "[0].apiKey is not known; the keys are name,"),
+        (r#"{name: "a"}, {name: "a"}"#, "[1].name is that of an earlier target"),
+        (r#"{priority: "1"}"#, "[0].priority must be a number"),
+        ("", " must have at least one target"),
+    ];
+    for (targets, expected) in cases {
+        let mut sources = Sources { config_text: Some(config(targets)), ..Sources::default() };
+        if let Err(Unresolved::NeedVariable(name)) = resolve(&sources) {
+            sources.variables.push((name, String::new()));
+        }
+        let Err(Unresolved::Invalid(message)) = resolve(&sources) else { panic!("{targets} is taken") };
+        assert!(message.starts_with(&format!("config option: failover[0].targets{expected}")), "{message}");
+        assert!(!message.contains("SECRET"));
+    }
+}
