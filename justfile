@@ -58,7 +58,7 @@ bench-rust *names:
 soak: (binaries "release") (bench-rust "soak") js::soak python::soak
     REPRISE_SOAK_CALLS=200000 cargo test --locked --release --test suite proxy::soak -- --nocapture
 
-# Fuzz one parser: hints, markup, splices, config or journal. It needs a C++ compiler
+# Fuzz one of the parsers in tests/fuzz/src/bin. It needs a C++ compiler
 fuzz target seconds="600":
     command -v cargo-fuzz || cargo install --locked --root .tools cargo-fuzz
     mkdir -p target/fuzz/corpus/{{ target }}

@@ -1,6 +1,7 @@
 //! JSON, form and multipart bodies, through the nonce and the fallback.
 #![no_main]
 
+use reprise_fuzz::{Exchange, MARKUP_ERROR, play};
 use serde_json::{Map, Value};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
@@ -9,9 +10,9 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         "https://api.telegram.org/bot1:x/sendMessage",
         "https://discord.com/api/channels/1/messages",
     ] {
-        let response = (400, "", reprise_fuzz::MARKUP_ERROR);
-        reprise_fuzz::play(url, "multipart/form-data; boundary=b", body, response);
-        let sent = reprise_fuzz::play(url, "", body, response);
+        let exchange = Exchange { url, body, status: 400, chunks: &[MARKUP_ERROR], ..Exchange::default() };
+        play(Exchange { headers: "content-type: multipart/form-data; boundary=b", ..exchange });
+        let (_, sent) = play(exchange).sent.pop().expect("it was sent");
         if let Some(before) = object(body) {
             let after = object(&sent).expect("it is still JSON");
             let others = before.iter().filter(|(name, _)| name.len() < 4);
