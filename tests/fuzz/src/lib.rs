@@ -6,7 +6,8 @@ use reprise_policy::{
 
 pub const MARKUP_ERROR: &str = r#"{"description":"can't parse entities"}"#;
 pub const CHAT: &str = "https://api.openai.com/v1/chat/completions";
-pub const PROMPT: &[u8] = br#"{"model":"m","messages":[{"role":"user","content":"Hi"}],"max_tokens":9}"#;
+pub const PROMPT: &[u8] =
+    br#"{"model":"m","messages":[{"role":"user","content":"Hi"}],"max_tokens":9}"#;
 
 /// A request, and what it gets each time that it is sent.
 #[derive(Clone, Copy, Default)]
@@ -29,7 +30,9 @@ pub struct Played {
 
 pub fn engine(config: &str) -> Option<Engine> {
     let (config_text, store) = (Some(config.into()), Some("store".into()));
-    resolve(&Sources { config_text, store, ..Sources::default() }).ok().map(|it| Engine::new(&it, 1))
+    resolve(&Sources { config_text, store, ..Sources::default() })
+        .ok()
+        .map(|it| Engine::new(&it, 1))
 }
 
 /// Makes three such calls in a new engine, and gives the first.
@@ -53,14 +56,20 @@ fn play_one(engine: &mut Engine, id: u32, now: &mut f64, exchange: Exchange) -> 
         match engine.next(id, *now).step {
             Step::Search(Search { text, most }) => {
                 let places = (0..body.len()).filter(|&at| body[at..].starts_with(text.as_bytes()));
-                engine.found(id, &places.take(most as usize).map(|at| at as u32).collect::<Vec<_>>());
+                engine
+                    .found(id, &places.take(most as usize).map(|at| at as u32).collect::<Vec<_>>());
             }
             Step::Read(spans) => {
                 let slices = spans.iter().map(|span| &body[span.start as usize..span.end as usize]);
-                engine.supply(id, slices.map(|bytes| String::from_utf8_lossy(bytes).into()).collect());
+                engine.supply(
+                    id,
+                    slices.map(|bytes| String::from_utf8_lossy(bytes).into()).collect(),
+                );
             }
             Step::Wait(until) => {
-                *now = until.filter(|&until| until > *now).expect("a lone call waits for a time to come");
+                *now = until
+                    .filter(|&until| until > *now)
+                    .expect("a lone call waits for a time to come");
             }
             Step::Store(swap) => {
                 engine.stored(id, Swapped::Was(record.clone()));

@@ -9,8 +9,30 @@ use reprise_host::Instance;
 use reprise_host::wit::{Entry, EventKind, Failure, Flow, Settings, Sources, Step, Swapped, Value};
 
 const JUNK: &[&str] = &[
-    "{", "}", "[", "\"", "\\", ":", ",", "\n", "\r\n\r\n", "\0", "é", "👍", "%", "&", "=", "<a href=", "*",
-    "`", "-1e999", "9999999999999999999999", "retry-after: ", "data: ", "--b\r\n", "reprise-retry: ",
+    "{",
+    "}",
+    "[",
+    "\"",
+    "\\",
+    ":",
+    ",",
+    "\n",
+    "\r\n\r\n",
+    "\0",
+    "é",
+    "👍",
+    "%",
+    "&",
+    "=",
+    "<a href=",
+    "*",
+    "`",
+    "-1e999",
+    "9999999999999999999999",
+    "retry-after: ",
+    "data: ",
+    "--b\r\n",
+    "reprise-retry: ",
 ];
 const URLS: &[&str] = &[
     "https://api.telegram.org/bot1:x/sendMessage?parse_mode=HTML",
@@ -50,9 +72,13 @@ const CONFIGS: &[&str] = &[
 
 /// One of `usual`, at times with junk in it or in its place.
 fn text(rng: &mut Pcg64, usual: &[&str]) -> String {
-    let mut text = if rng.random_bool(0.9) { usual.choose(rng).unwrap().to_string() } else { String::new() };
+    let mut text =
+        if rng.random_bool(0.9) { usual.choose(rng).unwrap().to_string() } else { String::new() };
     while rng.random_bool(0.2) {
-        text.insert_str(text.floor_char_boundary(rng.random_range(0..=text.len())), JUNK.choose(rng).unwrap());
+        text.insert_str(
+            text.floor_char_boundary(rng.random_range(0..=text.len())),
+            JUNK.choose(rng).unwrap(),
+        );
     }
     text
 }
@@ -84,11 +110,14 @@ fn no_input_traps_the_component() {
             asked => asked,
         };
         *asked = "next";
-        let odd = [f64::NAN, -1.0, f64::INFINITY, 1e300].choose(rng).filter(|_| rng.random_bool(0.02));
+        let odd =
+            [f64::NAN, -1.0, f64::INFINITY, 1e300].choose(rng).filter(|_| rng.random_bool(0.02));
         let now = odd.copied().filter(|odd| *odd != 1e300).unwrap_or(f64::from(round) * 400.0);
         let number = odd.copied().unwrap_or(rng.random_range(0.0..2e3));
         let status = *[0, 200, 200, 200, 400, 400, 401, 429, 503, u16::MAX].choose(rng).unwrap();
-        let flow = *[Flow::Open, Flow::Open, Flow::Ended, Flow::Ended, Flow::Broken, Flow::Cut].choose(rng).unwrap();
+        let flow = *[Flow::Open, Flow::Open, Flow::Ended, Flow::Ended, Flow::Broken, Flow::Cut]
+            .choose(rng)
+            .unwrap();
         let (client, store) = (rng.random_range(0..6), &mut *store);
         if matches!(export, "begin" | "enter") {
             *body = text(rng, BODIES);
@@ -116,7 +145,9 @@ fn no_input_traps_the_component() {
                 })
             }
             "describe" => policy.call_describe(store, &settings).map(drop),
-            "profile" => policy.call_profile(store, &settings, &text(rng, &["own", "http"])).map(drop),
+            "profile" => {
+                policy.call_profile(store, &settings, &text(rng, &["own", "http"])).map(drop)
+            }
             "start" => policy.call_start(store, &settings, 1, 2),
             "add-client" => policy.call_add_client(store, &settings).map(drop),
             "remove-client" => policy.call_remove_client(store, client),
@@ -124,12 +155,22 @@ fn no_input_traps_the_component() {
             "arrive" => policy.call_arrive(store, id, "", size, rng.random()),
             "found" => {
                 let offsets = body.match_indices("\r\n--b").map(|(at, _)| at as u32);
-                policy.call_found(store, id, &offsets.chain(odd.map(|_| rng.random())).collect::<Vec<_>>())
+                policy.call_found(
+                    store,
+                    id,
+                    &offsets.chain(odd.map(|_| rng.random())).collect::<Vec<_>>(),
+                )
             }
             "supply" => policy.call_supply(store, id, &[text(rng, &[body])]),
             "stored" => {
-                let was = rng.random_bool(0.1).then(|| text(rng, &[r#"{"version":1,"at":1,"owner":"1"}"#]));
-                policy.call_stored(store, id, &if odd.is_some() { Swapped::Failed(chunk) } else { Swapped::Was(was) })
+                let was = rng
+                    .random_bool(0.1)
+                    .then(|| text(rng, &[r#"{"version":1,"at":1,"owner":"1"}"#]));
+                policy.call_stored(
+                    store,
+                    id,
+                    &if odd.is_some() { Swapped::Failed(chunk) } else { Swapped::Was(was) },
+                )
             }
             "fork" => policy.call_fork(store, id, rng.random_range(0..4)),
             "resume" => policy.call_resume(store, id, number, Some(&chunk)),
@@ -137,7 +178,8 @@ fn no_input_traps_the_component() {
             "observe" => policy.call_observe(store, id, now, status, &head),
             "inspect" => policy.call_inspect(store, id, &chunk, flow),
             "fail" => {
-                let failures = [Failure::Connect, Failure::Reset, Failure::Timeout, Failure::Shortage];
+                let failures =
+                    [Failure::Connect, Failure::Reset, Failure::Timeout, Failure::Shortage];
                 policy.call_fail(store, id, *failures.choose(rng).unwrap())
             }
             "cancel" => policy.call_cancel(store, id, now).map(drop),
@@ -158,7 +200,11 @@ fn no_input_traps_the_component() {
                     Step::Done(_) => ("done", ""),
                 };
                 *asked = answer;
-                reached.extend([Some(step), is_spliced.then_some("splice"), is_fallback.then_some("fallback")].into_iter().flatten());
+                reached.extend(
+                    [Some(step), is_spliced.then_some("splice"), is_fallback.then_some("fallback")]
+                        .into_iter()
+                        .flatten(),
+                );
             }),
             "begin" => policy
                 .call_begin(store, id, now, "POST", &url, &headers, body, size, client)
@@ -168,16 +214,23 @@ fn no_input_traps_the_component() {
             "share" => policy.call_share(store, now, rng.random()).map(drop),
             "merge" => policy.call_share(&mut *store, now, true).and_then(|mut entries| {
                 entries.push(Entry { key: text(rng, &["p:1"]), value: chunk, ttl_ms: 1.0 });
-                entries.iter_mut().for_each(|it| (it.value, it.ttl_ms) = (text(rng, &[&it.value]), number));
+                entries
+                    .iter_mut()
+                    .for_each(|it| (it.value, it.ttl_ms) = (text(rng, &[&it.value]), number));
                 policy.call_merge(store, now, &entries).map(drop)
             }),
             "close" => policy.call_close(store, client).map(drop),
-            "census" => policy.call_census(store, now).map(|it| assert!(it.calls <= 4 && it.waiting <= it.calls)),
+            "census" => policy
+                .call_census(store, now)
+                .map(|it| assert!(it.calls <= 4 && it.waiting <= it.calls)),
             "status" => policy.call_status(store, now).map(|status| {
-                assert!(status.is_empty() || serde_json::from_str::<serde_json::Value>(&status).is_ok());
+                assert!(
+                    status.is_empty() || serde_json::from_str::<serde_json::Value>(&status).is_ok()
+                );
             }),
             "doubt-in" => {
-                let record = text(rng, &[r#"{"version":1,"at":1,"doubtSince":1,"outcome":"unknown"}"#]);
+                let record =
+                    text(rng, &[r#"{"version":1,"at":1,"doubtSince":1,"outcome":"unknown"}"#]);
                 policy.call_doubt_in(store, now, &record).map(drop)
             }
             other => panic!("the export {other} is not tried"),

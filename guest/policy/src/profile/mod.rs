@@ -30,7 +30,7 @@ pub use operation::{Dedupe, Effect, Expiry, Needs, Operation, Response, Rewrite,
 pub use request::Preview;
 pub use verdict::{Kind, Rule, Verdict, judge_failure};
 
-use crate::settings::Value;
+use crate::Value;
 use crate::wire::{Json, quote};
 use crate::{Millis, SECOND};
 

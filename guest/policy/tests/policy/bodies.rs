@@ -5,7 +5,8 @@ use reprise_policy::{Flow, Outcome, Reason, Step};
 use crate::driver::*;
 
 const PING: &str = ": ping\n\n";
-const OVERLOADED: &str = "data: {\"error\":{\"type\":\"overloaded_error\",\"message\":\"Busy\"}}\n\n";
+const OVERLOADED: &str =
+    "data: {\"error\":{\"type\":\"overloaded_error\",\"message\":\"Busy\"}}\n\n";
 const STREAM: &str = r#","stream":true"#;
 const STATEFUL: &str = r#","stream":true,"tools":[{"type":"mcp"}]"#;
 
@@ -32,7 +33,11 @@ fn a_reply_that_is_not_whole_is_tried_again_and_never_handed_over() {
     for (case, answer, reason) in cases {
         // The SDK would retry none of these itself.
         let request = prompt("x-stainless-retry-count: 0", "");
-        assert_eq!(one(request.clone(), &[answer.clone(), completion()]).summary(), "ok succeeded 2", "{case}");
+        assert_eq!(
+            one(request.clone(), &[answer.clone(), completion()]).summary(),
+            "ok succeeded 2",
+            "{case}"
+        );
         let failed = one(request, &[answer]);
         assert_eq!(failed.summary(), format!("exhausted {reason} 3"), "{case}");
         assert_eq!(failed.end().reply.as_ref().map(|reply| reply.status), Some(502), "{case}");
@@ -73,7 +78,8 @@ fn a_stream_is_never_retried_after_content_and_its_end_is_told_truly() {
         let answer = stream(&[&[(5.0, CONTENT)], &rest[..]].concat(), end);
         for pad in ["", &padding] {
             for (more, expected) in [(STREAM, stateless), (STATEFUL, stateful)] {
-                let played = one(prompt("", &[pad, more, pad].concat()), std::slice::from_ref(&answer));
+                let played =
+                    one(prompt("", &[pad, more, pad].concat()), std::slice::from_ref(&answer));
                 assert_eq!(played.summary(), format!("{expected} 1"));
                 assert_eq!(played.delivered_at, Some(5.0));
                 assert_eq!(played.events.len(), 1);
@@ -84,7 +90,8 @@ fn a_stream_is_never_retried_after_content_and_its_end_is_told_truly() {
 
 #[test]
 fn a_stall_is_timed_from_the_last_content() {
-    let answer = stream(&[(100.0, CONTENT), (900.0, CONTENT), (400.0, PING), (400.0, PING)], Flow::Open);
+    let answer =
+        stream(&[(100.0, CONTENT), (900.0, CONTENT), (400.0, PING), (400.0, PING)], Flow::Open);
     let played = one(prompt("reprise-retry: idleTimeoutMs=1000", STREAM), &[answer]);
     assert_eq!((played.end().reason, played.ended_at), (Reason::Stalled, 2_000.0));
 }
@@ -116,7 +123,8 @@ fn a_caller_is_kept_alive_through_a_long_preamble_and_its_retries() {
 
 #[test]
 fn a_dialect_that_we_do_not_know_passes_as_it_is() {
-    let answer = stream(&[(5.0, "data: {\"token\":\"Hi\"}\n\n"), (900e3, "data: 2\n\n")], Flow::Ended);
+    let answer =
+        stream(&[(5.0, "data: {\"token\":\"Hi\"}\n\n"), (900e3, "data: 2\n\n")], Flow::Ended);
     let played = one(prompt("", STREAM), &[answer]);
     assert_eq!((played.summary(), played.delivered_at), ("ok succeeded 1".into(), Some(5.0)));
 }

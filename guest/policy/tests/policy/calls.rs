@@ -44,7 +44,8 @@ fn a_bad_option_is_rejected_unsent_with_a_message_that_names_it() {
         ("reprise-key: ", "reprise-key must be given once"),
     ];
     for (header, message) in cases {
-        let played = run(&mut engine(1, &[]), vec![telegram("sendMessage", header, MESSAGE)], script(&[]));
+        let played =
+            run(&mut engine(1, &[]), vec![telegram("sendMessage", header, MESSAGE)], script(&[]));
         assert_eq!(played[0].summary(), "rejected invalid-request 0", "{header}");
         let reply = played[0].end().reply.as_ref().unwrap();
         assert!(reply.status == 400 && reply.body.contains(message), "{reply:?}");
@@ -54,7 +55,16 @@ fn a_bad_option_is_rejected_unsent_with_a_message_that_names_it() {
 #[test]
 fn a_call_in_flight_does_not_count_as_waiting() {
     let mut engine = engine(1, &[]);
-    assert!(engine.begin(1, 0.0, ["GET", "https://example.com/", ""].map(String::from), String::new(), 0, 0) > 0);
+    assert!(
+        engine.begin(
+            1,
+            0.0,
+            ["GET", "https://example.com/", ""].map(String::from),
+            String::new(),
+            0,
+            0
+        ) > 0
+    );
     assert_eq!(engine.next(1, 0.0).step, Step::Wait(None));
     assert!(engine.finish(1, 0.0, 200, ""));
     let population = engine.census(0.0);

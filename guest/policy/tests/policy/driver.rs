@@ -69,7 +69,11 @@ pub struct Request {
 }
 
 pub fn post(url: &str, headers: &str, body: &str) -> Request {
-    Request { head: ["POST", url, headers].map(String::from), body: body.into(), ..Request::default() }
+    Request {
+        head: ["POST", url, headers].map(String::from),
+        body: body.into(),
+        ..Request::default()
+    }
 }
 
 pub fn prompt(headers: &str, more: &str) -> Request {
@@ -206,7 +210,8 @@ impl Host {
             if self.now >= death {
                 return played;
             }
-            let (request, call) = (&requests[(id % SECOND_ID) as usize], &mut played[(id % SECOND_ID) as usize]);
+            let (request, call) =
+                (&requests[(id % SECOND_ID) as usize], &mut played[(id % SECOND_ID) as usize]);
             if call.end.is_none() {
                 let turn = self.act(engine, id, action, request);
                 self.take(engine, id, turn, request, call, &mut server);
@@ -323,7 +328,8 @@ impl Host {
             return Swapped::Failed("the disk is full".into());
         }
         let was = self.store.get(&swap.key).cloned();
-        self.store.extend(swap.value.filter(|_| was == swap.expected).map(|value| (swap.key, value)));
+        self.store
+            .extend(swap.value.filter(|_| was == swap.expected).map(|value| (swap.key, value)));
         Swapped::Was(was)
     }
 

@@ -25,23 +25,35 @@ fn summaries(played: &[Played]) -> Vec<String> {
 #[test]
 fn waiting_edits_share_the_response_of_the_last() {
     let played = run(&mut engine(1, &[]), edits(&["a", "b", "c", "d"]), echo);
-    assert_eq!(summaries(&played), ["ok succeeded 1", "ok superseded 0", "ok superseded 0", "ok succeeded 1"]);
+    assert_eq!(
+        summaries(&played),
+        ["ok succeeded 1", "ok superseded 0", "ok superseded 0", "ok succeeded 1"]
+    );
     assert!(played[1].end().reply.as_ref().unwrap().body.contains(r#""text":"d""#));
 }
 
 #[test]
 fn an_edit_is_sent_after_all_if_the_later_one_fails() {
-    let refuse = |sent: &Sent| if sent.body.contains("bad") { status(400).after(100.0) } else { echo(sent) };
+    let refuse =
+        |sent: &Sent| if sent.body.contains("bad") { status(400).after(100.0) } else { echo(sent) };
     let played = run(&mut engine(1, &[]), edits(&["a", "b", "c", "bad", "bad"]), refuse);
     assert_eq!(
         summaries(&played),
-        ["ok succeeded 1", "ok superseded 0", "ok succeeded 1", "rejected refused 1", "rejected refused 1"]
+        [
+            "ok succeeded 1",
+            "ok superseded 0",
+            "ok succeeded 1",
+            "rejected refused 1",
+            "rejected refused 1"
+        ]
     );
 }
 
 #[test]
 fn an_edit_does_not_follow_a_later_one_that_may_have_been_applied() {
-    let lose = |sent: &Sent| if sent.body.contains("lost") { Answer::Failure(Failure::Reset) } else { echo(sent) };
+    let lose = |sent: &Sent| {
+        if sent.body.contains("lost") { Answer::Failure(Failure::Reset) } else { echo(sent) }
+    };
     let played = run(&mut engine(1, &[]), edits(&["a", "b", "lost"]), lose);
     assert_eq!(summaries(&played)[1..], ["unknown superseded 0", "unknown reset 3"]);
 }
@@ -63,9 +75,11 @@ fn only_the_next_write_overtakes_and_only_if_it_sets_every_field() {
 fn whatever_fails_or_is_cancelled_a_message_never_goes_back_to_older_text() {
     for seed in 0..300 {
         let mut rng = Pcg64::seed_from_u64(seed);
-        let mut requests: Vec<_> = (0..30).map(|n| edit(f64::from(n) * 40.0, &format!(r#""text":"{n:02}""#))).collect();
+        let mut requests: Vec<_> =
+            (0..30).map(|n| edit(f64::from(n) * 40.0, &format!(r#""text":"{n:02}""#))).collect();
         for request in &mut requests {
-            request.cancel_at = rng.random_bool(0.2).then(|| request.at + rng.random_range(1.0..900.0));
+            request.cancel_at =
+                rng.random_bool(0.2).then(|| request.at + rng.random_range(1.0..900.0));
         }
         let mut shown = Vec::new();
         let played = run(&mut engine(seed, &[]), requests, |sent| match rng.random_range(0..10) {
@@ -79,7 +93,10 @@ fn whatever_fails_or_is_cancelled_a_message_never_goes_back_to_older_text() {
         assert!(shown.is_sorted(), "seed {seed}: {shown:?}");
         for (at, call) in played.iter().enumerate() {
             if (call.end().outcome, call.end().reason) == (Outcome::Ok, Reason::Superseded) {
-                assert!(played[at..].iter().any(|later| later.end().reason == Reason::Succeeded), "seed {seed}");
+                assert!(
+                    played[at..].iter().any(|later| later.end().reason == Reason::Succeeded),
+                    "seed {seed}"
+                );
             }
         }
     }

@@ -21,7 +21,11 @@ fn the_first_content_wins_and_a_failure_waits_for_the_other() {
         (vec![ok(200.0)], "ok succeeded 1", 200.0),
         (vec![ok(5e3), ok(100.0)], "ok succeeded 2", 400.0),
         (vec![ok(350.0), ok(100.0)], "ok succeeded 2", 350.0),
-        (vec![silent, stream(&[(10.0, CONTENT), (10.0, LAST)], Flow::Ended)], "ok succeeded 2", 320.0),
+        (
+            vec![silent, stream(&[(10.0, CONTENT), (10.0, LAST)], Flow::Ended)],
+            "ok succeeded 2",
+            320.0,
+        ),
         (vec![ok(900.0), status(500)], "ok succeeded 2", 900.0),
         (vec![status(500).after(400.0), ok(500.0)], "ok succeeded 2", 800.0),
         (vec![status(400).after(400.0)], "rejected refused 2", 700.0),
@@ -56,9 +60,12 @@ fn hedges_add_at_most_a_tenth_even_when_every_call_is_slow() {
 
 #[test]
 fn auto_cuts_the_tail_at_any_scale_in_a_steady_flow_or_a_burst() {
-    for (seed, (usual, spread, gap)) in (0..).zip([(100.0, 0.0, 20.0), (1e3, 0.3, 100.0), (8e3, 0.4, 300.0), (5e3, 0.3, 0.0)]) {
+    for (seed, (usual, spread, gap)) in
+        (0..).zip([(100.0, 0.0, 20.0), (1e3, 0.3, 100.0), (8e3, 0.4, 300.0), (5e3, 0.3, 0.0)])
+    {
         let mut rng = Pcg64::seed_from_u64(seed);
-        let requests = (0..600).map(|at| prompt("reprise-retry: hedgeAfterMs=auto", "").at(f64::from(at) * gap));
+        let requests = (0..600)
+            .map(|at| prompt("reprise-retry: hedgeAfterMs=auto", "").at(f64::from(at) * gap));
         let played = run(&mut engine(seed, &[]), requests.collect(), |_| {
             let slowness = if rng.random_bool(0.02) { 20.0 } else { 1.0 };
             completion().after(usual * slowness * rng.random_range(1.0 - spread..=1.0 + spread))
@@ -66,6 +73,10 @@ fn auto_cuts_the_tail_at_any_scale_in_a_steady_flow_or_a_burst() {
         let mut times: Vec<_> = played.iter().map(|call| call.ended_at - call.sent[0].at).collect();
         times.sort_by(f64::total_cmp);
         let requests: usize = played.iter().map(|call| call.sent.len()).sum();
-        assert!(times[593] <= 3.0 * times[300] && requests <= 660, "{usual}: {:?}", (times[300], times[593], requests));
+        assert!(
+            times[593] <= 3.0 * times[300] && requests <= 660,
+            "{usual}: {:?}",
+            (times[300], times[593], requests)
+        );
     }
 }

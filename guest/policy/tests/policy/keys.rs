@@ -14,12 +14,16 @@ fn message(key: &str, chat: u32) -> Request {
 }
 
 fn with_store(seed: u64) -> Engine {
-    Engine::new(&settings(Sources { store: Some("keys".into()), ..Sources::default() }), seed.into())
+    Engine::new(
+        &settings(Sources { store: Some("keys".into()), ..Sources::default() }),
+        seed.into(),
+    )
 }
 
 /// Plays the calls with the records in memory, and checks that a store gives the same.
 fn both(requests: &[Request], answers: &[Answer]) -> Vec<Played> {
-    let [played, stored] = [engine(1, &[]), with_store(1)].map(|mut it| run(&mut it, requests.into(), script(answers)));
+    let [played, stored] = [engine(1, &[]), with_store(1)]
+        .map(|mut it| run(&mut it, requests.into(), script(answers)));
     assert!(played.iter().map(Played::summary).eq(stored.iter().map(Played::summary)));
     played
 }
@@ -93,7 +97,11 @@ fn doubt_is_resent_only_under_the_same_nonce_and_within_its_life() {
     for (first, second, at, is_resent) in cases {
         let played = both(&[discord(first, 0.0), discord(second, at)], &[RESET, json(200, "{}")]);
         let repeats: Vec<_> = played[1].sent.iter().map(|sent| &sent.body).collect();
-        assert_eq!(repeats, Vec::from_iter(is_resent.then_some(&played[0].sent[0].body)), "{second}");
+        assert_eq!(
+            repeats,
+            Vec::from_iter(is_resent.then_some(&played[0].sent[0].body)),
+            "{second}"
+        );
     }
 }
 
@@ -102,7 +110,12 @@ fn a_crash_leaves_doubt_only_while_a_request_is_in_flight() {
     for (death, expected) in [(50.0, "unknown interrupted 0"), (2e3, "ok succeeded 1")] {
         let mut host = Host::default();
         host.run(&mut with_store(1), vec![message("k", 1)], script(&[wait(5).after(100.0)]), death);
-        let played = host.run(&mut with_store(2), vec![message("k", 1).at(9e3)], script(&[status(200)]), 1e9);
+        let played = host.run(
+            &mut with_store(2),
+            vec![message("k", 1).at(9e3)],
+            script(&[status(200)]),
+            1e9,
+        );
         assert_eq!(played[0].summary(), expected);
     }
 }
@@ -117,7 +130,10 @@ fn another_process_is_waited_for_as_long_as_its_heartbeat_lasts() {
     assert_eq!(second.doubt_in(5e3, &record), None);
     let played = host.run(&mut second, vec![message("k", 1).at(5e3)], script(&[]), 1e9);
     assert_eq!((played[0].summary(), played[0].ended_at), ("unknown interrupted 0".into(), 8e3));
-    assert_eq!(second.doubt_in(8e3, &record).map(|doubt| (doubt.key, doubt.sent_at)), Some(("k".into(), 0.0)));
+    assert_eq!(
+        second.doubt_in(8e3, &record).map(|doubt| (doubt.key, doubt.sent_at)),
+        Some(("k".into(), 0.0))
+    );
 }
 
 #[test]
@@ -126,10 +142,17 @@ fn the_user_can_settle_a_doubt_either_way() {
     host.run(&mut with_store(1), vec![message("k", 1)], script(&[RESET]), 1e9);
     let (id, record) = host.store.clone().into_iter().next().unwrap();
     let doubt = with_store(2).doubt_in(5e3, &record).unwrap();
-    for (value, expected) in [(doubt.if_done, "ok already-applied 0"), (doubt.if_free, "ok succeeded 1")] {
+    for (value, expected) in
+        [(doubt.if_done, "ok already-applied 0"), (doubt.if_free, "ok succeeded 1")]
+    {
         assert_eq!(with_store(3).doubt_in(5e3, &value), None);
         host.store.insert(id.clone(), value);
-        let played = host.run(&mut with_store(3), vec![message("k", 1).at(9e3)], script(&[status(200)]), 1e9);
+        let played = host.run(
+            &mut with_store(3),
+            vec![message("k", 1).at(9e3)],
+            script(&[status(200)]),
+            1e9,
+        );
         assert_eq!(played[0].summary(), expected);
     }
 }
@@ -168,9 +191,18 @@ fn a_sender_that_is_killed_again_and_again_never_posts_twice_and_loses_nothing_s
             let server = |sent: &Sent| {
                 let luck = rng.random_range(0..10);
                 posted.extend((luck > 1).then(|| sent.body.clone()));
-                [wait(1), status(503), RESET].get(luck).cloned().unwrap_or(json(200, SENT)).after(100.0)
+                [wait(1), status(503), RESET]
+                    .get(luck)
+                    .cloned()
+                    .unwrap_or(json(200, SENT))
+                    .after(100.0)
             };
-            played = host.run(&mut with_store(seed * 9 + u64::from(life as u8)), requests.collect(), server, death);
+            played = host.run(
+                &mut with_store(seed * 9 + u64::from(life as u8)),
+                requests.collect(),
+                server,
+                death,
+            );
         }
         for (n, call) in played.iter().enumerate() {
             let count = posted.iter().filter(|body| body.contains(&format!("\"{n}\""))).count();
@@ -179,7 +211,11 @@ fn a_sender_that_is_killed_again_and_again_never_posts_twice_and_loses_nothing_s
                 Outcome::Unknown => 0..=1,
                 _ => 0..=0,
             };
-            assert!(allowed.contains(&count), "seed {seed}: {n} is {} and was posted {count} times", call.summary());
+            assert!(
+                allowed.contains(&count),
+                "seed {seed}: {n} is {} and was posted {count} times",
+                call.summary()
+            );
         }
         assert!(host.store.values().all(|record| !record.contains("1:x")));
     }

@@ -156,12 +156,7 @@ fn providers_are_recognised_and_routes_hold_no_secret() {
             Some("getMe"),
         ),
         ("http://localhost:8081/tg/bot1%3ASECRET/getMe", "", "telegram", Some("getMe")),
-        (
-            "https://api.telegram.org/file/bot1:SECRET/SECRET.jpg",
-            "",
-            "telegram",
-            Some("file"),
-        ),
+        ("https://api.telegram.org/file/bot1:SECRET/SECRET.jpg", "", "telegram", Some("file")),
         ("https://api.telegram.org/1:SECRET/getMe", "", "telegram", Some("{method}")),
         (
             "https://canary.discord.com/api/webhooks/1/secret/messages/%40original",
@@ -169,18 +164,8 @@ fn providers_are_recognised_and_routes_hold_no_secret() {
             "discord",
             Some("GET /webhooks/{id}/{token}/messages/@original"),
         ),
-        (
-            "https://discord.com/api/v10/invites/secret",
-            "",
-            "discord",
-            Some("GET /invites/{code}"),
-        ),
-        (
-            "https://hooks.slack.com/services/T1/B1/SECRET",
-            "",
-            "slack",
-            Some("GET /{token}"),
-        ),
+        ("https://discord.com/api/v10/invites/secret", "", "discord", Some("GET /invites/{code}")),
+        ("https://hooks.slack.com/services/T1/B1/SECRET", "", "slack", Some("GET /{token}")),
         ("https://slack.com/api/users.info?token=SECRET", "", "slack", Some("users.info")),
         (
             "https://api.openai.com/v1/files/file-SECRET/content",

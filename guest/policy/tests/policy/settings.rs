@@ -1,6 +1,8 @@
 //! Config files, variables and options.
 
-use reprise_policy::{Content, Document, Sources, Setting, Settings, Unresolved, Value, describe, resolve};
+use reprise_policy::{
+    Content, Document, Setting, Settings, Sources, Unresolved, Value, describe, resolve,
+};
 
 /// The keys that some source set.
 fn overrides(settings: &Settings) -> impl Iterator<Item = Setting> + use<> {
@@ -172,9 +174,7 @@ fn includes_are_confined_and_bounded() {
 fn the_sdk_cap_is_seconds_or_a_word_for_none() {
     let cap = |text: &str| {
         let variables = vec![("OPENCLAW_SDK_RETRY_MAX_WAIT_SECONDS".into(), text.into())];
-        resolve(&Sources { variables, ..Sources::default() })
-            .ok()
-            .map(|settings| {
+        resolve(&Sources { variables, ..Sources::default() }).ok().map(|settings| {
             let watched = ["openai", "anthropic", "gemini", "telegram", "http"];
             let shown = overrides(&settings).filter(|set| watched.contains(&&*set.provider));
             shown.map(|set| set.value).collect::<Vec<_>>()
@@ -192,13 +192,19 @@ fn the_sdk_cap_is_seconds_or_a_word_for_none() {
 
 /// `attempts` for one profile, and the blocks that are not in force.
 fn attempts(config: &str, provider: &str, account: Option<&str>) -> (Value, Vec<String>) {
-    let overview = describe(&resolve(&Sources {
-        config_text: Some(config.into()),
-        provider: Some(provider.into()),
-        account: account.map(String::from),
-        ..Sources::default()
-    }).unwrap());
-    (overview.settings.into_iter().find(|set| set.key == "attempts").unwrap().value, overview.unused)
+    let overview = describe(
+        &resolve(&Sources {
+            config_text: Some(config.into()),
+            provider: Some(provider.into()),
+            account: account.map(String::from),
+            ..Sources::default()
+        })
+        .unwrap(),
+    );
+    (
+        overview.settings.into_iter().find(|set| set.key == "attempts").unwrap().value,
+        overview.unused,
+    )
 }
 
 #[test]
@@ -208,10 +214,18 @@ fn an_account_s_block_wins_over_its_channel_s_and_the_others_are_listed() {
         retry: {attempts: 5}}}}";
     let irc = "config option: channels.irc.retry is not the block of any profile".to_owned();
     let idle = |name| {
-        format!("config option: channels.telegram.accounts.{name}.retry applies only with the account {name}")
+        format!(
+            "config option: channels.telegram.accounts.{name}.retry applies only with the account {name}"
+        )
     };
-    assert_eq!(attempts(config, "telegram", Some("Work")), (7.into(), vec![irc.clone(), idle("home")]));
-    assert_eq!(attempts(config, "telegram", None), (5.into(), vec![irc, idle("work"), idle("home")]));
+    assert_eq!(
+        attempts(config, "telegram", Some("Work")),
+        (7.into(), vec![irc.clone(), idle("home")])
+    );
+    assert_eq!(
+        attempts(config, "telegram", None),
+        (5.into(), vec![irc, idle("work"), idle("home")])
+    );
 }
 
 #[test]
@@ -220,11 +234,25 @@ fn a_block_reaches_the_profiles_that_extend_its_own_and_the_nearest_wins() {
         providers: {late: {retry: {attempts: 9}}, http: {retry: {attempts: 4}}, openai: {retry: {attempts: 5}}},
         profiles: {plain: {}, own: {retry: {attempts: 6}}, child: {extends: 'own'}, late: {}, model: {extends: 'openai'}},
     }";
-    let cases = [("plain", 4), ("github", 4), ("own", 6), ("child", 6), ("late", 9), ("model", 5), ("openrouter", 5), ("telegram", 3), ("anthropic", 3)];
+    let cases = [
+        ("plain", 4),
+        ("github", 4),
+        ("own", 6),
+        ("child", 6),
+        ("late", 9),
+        ("model", 5),
+        ("openrouter", 5),
+        ("telegram", 3),
+        ("anthropic", 3),
+    ];
     for (provider, expected) in cases {
         assert_eq!(attempts(config, provider, None).0, expected.into(), "{provider}");
     }
-    assert!(own("{providers: {nope: {retry: {}}}}").unwrap_err().starts_with("/c/own: providers.nope is not known"));
+    assert!(
+        own("{providers: {nope: {retry: {}}}}")
+            .unwrap_err()
+            .starts_with("/c/own: providers.nope is not known")
+    );
     assert_eq!(
         own("{profiles: {mine: {retry: {jitter: 2}}}}").unwrap_err(),
         "/c/own: profiles.mine.retry.jitter must be a number from 0 to 1"

@@ -6,7 +6,10 @@ use reprise_fuzz::{Exchange, engine, play_in};
 libfuzzer_sys::fuzz_target!(|record: &str| {
     let mut engine = engine("{}").expect("an empty config is valid");
     if let Some(doubt) = engine.doubt_in(1.8e12, record) {
-        assert_eq!([doubt.if_done, doubt.if_free].map(|it| engine.doubt_in(1.8e12, &it)), [None, None]);
+        assert_eq!(
+            [doubt.if_done, doubt.if_free].map(|it| engine.doubt_in(1.8e12, &it)),
+            [None, None]
+        );
     }
     let exchange = Exchange {
         url: "https://discord.com/api/channels/1/messages",

@@ -10,7 +10,8 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         "https://api.telegram.org/bot1:x/sendMessage",
         "https://discord.com/api/channels/1/messages",
     ] {
-        let exchange = Exchange { url, body, status: 400, chunks: &[MARKUP_ERROR], ..Exchange::default() };
+        let exchange =
+            Exchange { url, body, status: 400, chunks: &[MARKUP_ERROR], ..Exchange::default() };
         play(Exchange { headers: "content-type: multipart/form-data; boundary=b", ..exchange });
         let (_, sent) = play(exchange).sent.pop().expect("it was sent");
         if let Some(before) = object(body) {

@@ -8,7 +8,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for response_headers in ["content-type: text/event-stream", "content-type: application/json"] {
         let [whole, split] = [&[text], &pieces[..]].map(|chunks| {
             let (url, body) = (CHAT, PROMPT);
-            let end = play(Exchange { url, body, status: 200, response_headers, chunks, ..Exchange::default() }).end;
+            let end = play(Exchange {
+                url,
+                body,
+                status: 200,
+                response_headers,
+                chunks,
+                ..Exchange::default()
+            })
+            .end;
             (end.outcome, end.reason, end.attempts)
         });
         assert_eq!(whole, split);

@@ -4,7 +4,7 @@ use super::glob::Glob;
 use super::read::{self, Object, Problem, Read};
 use super::route::Conditions;
 use super::spec::Spec;
-use crate::settings::Value;
+use crate::Value;
 use crate::wire::{Head, Json, is_digits};
 
 #[derive(Debug, Default)]
