@@ -1,19 +1,32 @@
-/** One call: doing what the policy says, until it says that the call is over. */
-import type { Event } from "./component.js";
-import { type Engine } from "./engine.js";
+/** One call as its caller sees it: a promise, a signal, events, and a body that may yet fail. */
+import type { Client } from "./client.js";
+import type { Conclusion, KeepAlive, Step } from "./component.js";
+import { Delivery } from "./delivery.js";
+import { Driver, type Owner } from "./driver.js";
+import { Incoming } from "./incoming.js";
 import type { Outgoing } from "./outgoing.js";
-import { type Send } from "./transport.js";
-/** What the calls of one `createFetch` have in common. */
-export interface Client {
-    engine: Engine;
-    fetch: Send;
-    onEvent: ((event: Event) => void) | undefined;
-}
+import { CallTrace } from "./tracing.js";
 /** A request on its way through the policy. */
-export declare class Call {
+export declare class Call implements Owner {
     #private;
+    readonly client: Client;
+    readonly outgoing: Outgoing;
+    readonly trace: CallTrace | undefined;
+    attempts: number;
     /** Nothing happens until {@link run}. */
     constructor(client: Client, outgoing: Outgoing);
     /** Takes the call's place in line before it returns, and then sees the call through. */
     run(): Promise<Response>;
+    /** See {@link Owner.next}. */
+    next(driver: Driver): Step;
+    /** See {@link Owner.fork}. */
+    fork(driver: Driver): void;
+    /** See {@link Owner.keepAlive}. */
+    keepAlive(incoming: Incoming, { text, everyMs }: KeepAlive): void;
+    /** See {@link Owner.deliver}. */
+    deliver(incoming: Incoming, headers: [string, string][]): Delivery;
+    /** See {@link Owner.conclude}. */
+    conclude(driver: Driver, conclusion?: Conclusion): void;
+    /** See {@link Owner.abort}. */
+    abort(error: unknown): void;
 }

@@ -11,5 +11,7 @@ export interface Clock {
 }
 /** A timer set for longer than this fires at once. */
 export declare const LONGEST_TIMER_MS: number;
+/** A timer that rings later than this shows that the process was paused, or its loop blocked. */
+export declare const PAUSE_MS = 50;
 /** Real time, from the monotonic clock. */
 export declare const systemClock: Clock;

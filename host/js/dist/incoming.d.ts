@@ -1,19 +1,34 @@
-import type { Flow, Inspection, Reply } from "./component.js";
+import { Source } from "./body/source.js";
+import type { Flow } from "./component.js";
 import type { Waiter } from "./waiter.js";
-/** A response whose body the policy may look into before the caller gets all of it. */
+/** A stretch of a response body. */
+export interface Stretch {
+    /** Absent if the wait brought nothing, or the body is over. */
+    bytes?: Uint8Array;
+    flow: Flow;
+}
+/** A response whose body the policy may look into, before and after the caller gets it. */
 export declare class Incoming {
     #private;
-    /** A response that the policy worded itself, to a request for `url`. */
-    static worded({ status, body }: Reply, headers: [string, string][], url: string): Response;
-    /** Leaves the body untouched until it is inspected. */
-    constructor(response: Response);
-    /** Reads one chunk, which `fetch` has already decompressed, and keeps it for the caller. */
-    inspect(how: Inspection, waiter: Waiter): Promise<{
-        text: string;
-        flow: Flow;
-    }>;
-    /** The response with its whole body, and with `extra` headers set. */
-    toResponse(extra: [string, string][]): Response;
+    readonly response: Response;
+    /** What reading the body threw. */
+    error: unknown;
+    /** Leaves the body untouched until it is inspected, or altogether if there is a `copy` of it. */
+    constructor(response: Response, copy: Uint8Array | undefined);
+    /** The headers, as the policy takes them. */
+    headerLines(): string;
+    /** The whole body's text, once, if that can be had without reading the response. */
+    takeWholeText(): string | undefined;
+    /** Reads a chunk, which `fetch` has decompressed, and keeps it. It waits at most `ms`. */
+    read(waiter: Waiter, ms: number): Promise<Stretch>;
+    /** The text of the next stretch. A character that it cuts short waits for the one after. */
+    textOf({ bytes, flow }: Stretch): string;
+    /** Hands on what has been read. */
+    takeKept(): Uint8Array[];
+    /** What has not been read, unless there is no body. */
+    source(): Source | undefined;
+    /** The response with `extra` headers set, and with `body`, by default the whole of its own. */
+    toResponse(extra: [string, string][], body?: BodyInit | undefined): Response;
     /** Lets go of the body, and so of the connection. */
     discard(): void;
 }

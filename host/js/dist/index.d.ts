@@ -1,10 +1,13 @@
 /**
- * A drop-in `fetch` that retries: never twice, never early, never out of order, never silent.
+ * A drop-in `fetch` that retries: never twice, never early, never out of order, never silent, and
+ * never worse than the bare client.
  *
  * @module
  */
 export type { Clock } from "./clock.js";
-export type { Event, Outcome, Population, Provider, Reason } from "./component.js";
-export { CallError, SettingsError } from "./errors.js";
-export { createFetch, type RetryFetch } from "./fetch.js";
-export type { Options, Retry } from "./options.js";
+export type { Outcome, Population, Reason } from "./component.js";
+export { CallError, SettingsError, StoreError } from "./errors.js";
+export type { Event, ScopeStatus, Status } from "./events.js";
+export { createFetch, drain, type RetryFetch, status } from "./fetch.js";
+export type { Options, Provider, Retry } from "./options.js";
+export type { Store, StoredEntry, StoredSwap } from "./store/store.js";

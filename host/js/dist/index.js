@@ -1,13 +1,20 @@
 import {
-  createFetch
-} from "./shared/PETQMA4Y.js";
+  createFetch,
+  drain,
+  status
+} from "./shared/TWICJ4HY.js";
 import {
   CallError,
-  SettingsError
-} from "./shared/G7477R3H.js";
-import "./shared/A5UBLITE.js";
+  SettingsError,
+  StoreError
+} from "./shared/CJ36DUXX.js";
+import "./shared/ALQTQHQD.js";
+import "./shared/S23KWKER.js";
 export {
   CallError,
   SettingsError,
-  createFetch
+  StoreError,
+  createFetch,
+  drain,
+  status
 };

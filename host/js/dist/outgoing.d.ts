@@ -2,10 +2,18 @@ import { type Body } from "./body/index.js";
 import type { Attempt } from "./component.js";
 /** Request headers, under lower-case names. */
 export type HeaderMap = Record<string, string>;
+/** The caller's request with an attempt's edits. */
+export interface Edited {
+    url: string;
+    headers: HeaderMap;
+    body: Body;
+    /** The headers that the policy set. They can hold a key that is meant for this origin alone. */
+    setHeaders: Attempt["setHeaders"];
+}
 /** A request as it was when `fetch` was called, kept so that it can be edited and sent again. */
 export declare class Outgoing {
     /** Absolute, and with no fragment. */
-    url: string;
+    readonly url: string;
     /** In upper case, as the policy is told it. */
     readonly method: string;
     /** The caller's headers, and those that the body implies. */
@@ -22,6 +30,8 @@ export declare class Outgoing {
     constructor(input: string | URL | Request, init: RequestInit);
     /** The headers, as the policy takes them. */
     headerLines(): string;
-    /** Applies an attempt's edits, which stay for later attempts. */
-    edit({ query, dropHeaders, splices }: Attempt): void;
+    /** The request for one attempt. This one stays as it is, since later edits refer to it. */
+    edited({ url, dropHeaders, setHeaders, splices }: Attempt): Edited;
 }
+/** Request headers in any of the forms that `fetch` takes, as a new object. */
+export declare function toHeaderMap(given: HeadersInit | undefined): HeaderMap;

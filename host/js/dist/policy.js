@@ -2,7 +2,8 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/G7477R3H.js";
+} from "./shared/CJ36DUXX.js";
+import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,
   resolveSettings,

@@ -1,11 +1,12 @@
 import {
   createFetch,
   restyle
-} from "./shared/PETQMA4Y.js";
-import "./shared/G7477R3H.js";
+} from "./shared/TWICJ4HY.js";
+import "./shared/CJ36DUXX.js";
 import {
   LONGEST_TIMER_MS
-} from "./shared/A5UBLITE.js";
+} from "./shared/ALQTQHQD.js";
+import "./shared/S23KWKER.js";
 
 // host/js/src/presets.ts
 function grammyOptions(options = {}) {

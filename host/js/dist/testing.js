@@ -1,6 +1,7 @@
 import {
   systemClock
-} from "./shared/A5UBLITE.js";
+} from "./shared/ALQTQHQD.js";
+import "./shared/S23KWKER.js";
 
 // host/js/src/testing.ts
 var VirtualClock = class {

@@ -1,9 +1,9 @@
-// world reprise:retry/reprise@0.1.0
-import type * as RepriseRetryPolicy from './interfaces/reprise-retry-policy.js'; // reprise:retry/policy@0.1.0
+// world reprise:retry/reprise@0.2.0
+import type * as RepriseRetryPolicy from './interfaces/reprise-retry-policy.js'; // reprise:retry/policy@0.2.0
 export interface ImportObject {
 }
 export interface Reprise {
-  'reprise:retry/policy@0.1.0': typeof RepriseRetryPolicy,
+  'reprise:retry/policy@0.2.0': typeof RepriseRetryPolicy,
   policy: typeof RepriseRetryPolicy,
 }
 

@@ -1,43 +1,67 @@
-/** @module Interface reprise:retry/policy@0.1.0 **/
+/** @module Interface reprise:retry/policy@0.2.0 **/
 /**
- * The names of the environment variables that `resolve` looks at.
+ * The names of the environment variables that `resolve` always looks at.
  */
 export function variables(): Array<string>;
 /**
- * Every key of every provider, at its default.
- */
-export function defaults(): Array<Setting>;
-/**
- * Works out the settings. It keeps no state. An instance's memory never
- * shrinks, so give a large config an instance of its own.
+ * Works out a client's settings. It keeps no state, and needs no `start`. An
+ * instance's memory never shrinks, so a large config leaves its mark on it.
  */
 export function resolve(sources: Sources): Settings;
 /**
- * Replaces the engine with a fresh one. The seed is 128 bits from the
- * operating system: a repeated seed repeats Discord nonces, and Discord
- * silently drops those messages. `share` turns on `turn.lessons`.
+ * What `settings` come to.
  */
-export function start(settings: Settings, seedHigh: bigint, seedLow: bigint, share: boolean): void;
+export function describe(settings: Settings): Overview;
+/**
+ * The text of the profile called `name`, built in or the user's, as JSON5.
+ */
+export function profile(settings: Settings, name: string): string | undefined;
+/**
+ * Replaces the engine with a fresh one, whose client 0 has `settings`. Empty
+ * settings are the defaults. The seed is 128 bits from the operating system: a
+ * repeated seed repeats nonces, and a provider silently drops those messages.
+ */
+export function start(settings: Settings, seedHigh: bigint, seedLow: bigint): void;
+/**
+ * Adds a client, whose calls share all limits and order with every other's.
+ */
+export function addClient(settings: Settings): ClientId;
+/**
+ * Forgets a client. Its live calls go on.
+ */
+export function removeClient(client: ClientId): void;
 /**
  * Gives a call its place in line. Call it in the order of submission, before
  * reading the body. `url` is absolute.
  */
-export function enter(call: CallId, now: number, method: string, url: string, headers: string): void;
+export function enter(call: CallId, now: number, method: string, url: string, headers: string, client: ClientId): void;
 /**
  * Says how much of the request body is held, and whether that is all of it:
  * it has ended, or reached its `Content-Length`. It may follow `enter` directly.
  * 
- * `glimpse` is empty for `multipart/*`. Otherwise it is the text of what is
- * held, up to 16 KiB; beyond that, of the first 2 KiB, a NUL, and the last 2 KiB.
+ * `text` is what is held, if that is at most 16 KiB, and otherwise empty. It
+ * saves a `read`, and may always be left empty.
  */
-export function arrive(call: CallId, glimpse: string, size: number, complete: boolean): void;
+export function arrive(call: CallId, text: string, size: number, complete: boolean): void;
 /**
- * Answers `read`.
+ * Answers `search`. A host need not search a file that it has not loaded.
  */
-export function supply(call: CallId, parts: Array<Part>): void;
+export function found(call: CallId, offsets: Uint32Array): void;
+/**
+ * Answers `read`. A text may stop short where such a file begins.
+ */
+export function supply(call: CallId, texts: Array<string>): void;
+/**
+ * Answers `store`.
+ */
+export function stored(call: CallId, swapped: Swapped): void;
+/**
+ * Answers the step `fork`.
+ */
+export function fork(call: CallId, second: CallId): void;
 /**
  * Says that an earlier process may have sent this request at `sent-at`, under
- * `attempt.nonce`, and did not learn the result. It must follow `enter` directly.
+ * `nonce`, and left no record of the result. It must follow `enter` directly.
  */
 export function resume(call: CallId, sentAt: number, nonce: string | undefined): void;
 /**
@@ -62,7 +86,9 @@ export function fail(call: CallId, failure: Failure): void;
  */
 export function next(call: CallId, now: number): Turn;
 /**
- * Ends a call at any step. The turn's step is `done`.
+ * Ends a call at any step, by either of its ids. The turn's step is `done`, or
+ * else `read`, when the outcome depends on the middle of a large request body
+ * that is in flight: answer with `supply`, and call `cancel` again.
  */
 export function cancel(call: CallId, now: number): Turn;
 /**
@@ -70,48 +96,64 @@ export function cancel(call: CallId, now: number): Turn;
  * `enter` and `arrive` for a body that is already complete. Returns the
  * timeout if the request is to be sent now, as it is. On 0, call `next`.
  */
-export function begin(call: CallId, now: number, method: string, url: string, headers: string, glimpse: string, size: number): number;
+export function begin(call: CallId, now: number, method: string, url: string, headers: string, text: string, size: number, client: ClientId): number;
 /**
- * `observe`. True means a first-try success: the call is over, the caller
- * gets the response untouched, and its `outcome` event is skipped. On
- * false, call `next`. A host with a listener for events uses `observe`.
+ * `observe`, for a host with no listener for events. True means a first-try
+ * success with nothing left to watch: the call is over, the caller gets the
+ * response untouched, and its `outcome` event is skipped. On false, call `next`,
+ * or `relay` with no text.
  */
 export function finish(call: CallId, now: number, status: number, headers: string): boolean;
 /**
- * The engine as a whole
- * Takes in other engines' lessons. Returns the calls to wake.
+ * `inspect`, and the `next` after it, for at most 1 MiB of text.
+ * 
+ * - Above 0: read another chunk, waiting at most this many milliseconds for it.
+ * - 0: call `next`.
+ * - -1: as `finish`'s true, with the body that has been read. It follows only `finish`.
+ * 
+ * `waited-ms` is how long the host waited on the server for this text, so that
+ * a slow reader is not taken for a stalled stream. After `deliver`, chunks that
+ * took under 20 ms in all may be reported together. Report them before a wait
+ * that brought nothing, and before `cancel`.
  */
-export function merge(now: number, lessons: Array<Lesson>): Uint32Array;
+export function relay(call: CallId, now: number, waitedMs: number, text: string, flow: Flow): number;
 /**
- * From now on, a call that would wait ends `deferred` instead. Returns the
- * calls to wake.
+ * The engine as a whole
+ * Turns on `turn.entries`, and returns the entries to write now: with `all`,
+ * every one that is in force, as for a store that is new or was lost.
+ * 
+ * A host with a store calls it when it opens one, with `all`, and then four
+ * times a second: that is how other processes know that this one is alive.
  */
-export function close(): Uint32Array;
+export function share(now: number, all: boolean): Array<Entry>;
+/**
+ * Takes in entries, this engine's own included. Returns the ids to wake. A host
+ * with a store passes what is there before its first call, and then what has
+ * changed, as often as it calls `share`.
+ */
+export function merge(now: number, entries: Array<Entry>): Uint32Array;
+/**
+ * From now on, a call of this client that would wait ends `deferred` instead.
+ * Returns the ids to wake.
+ */
+export function close(client: ClientId): Uint32Array;
 /**
  * Forgets what has expired by `now`, and counts the rest.
  */
 export function census(now: number): Population;
 /**
- * Settings
- * Whose rules a call follows.
- * # Variants
- * 
- * ## `"telegram"`
- * 
- * ## `"discord"`
- * 
- * ## `"slack"`
- * 
- * ## `"openai"`
- * 
- * ## `"anthropic"`
- * 
- * ## `"gemini"`
- * 
- * ## `"http"`
+ * Why calls are slow, as the JSON that users see: `{calls, waiting, scopes}`.
+ * Each of `scopes` is `{scope, provider, route, model, target, boundBy, limit,
+ * inFlight, waiting, oldestMs, oldestTag, drainMs}`, the busiest first, and
+ * `limit` is `{amount, unit, source}`. What is not known is `null`.
  */
-export type Provider = 'telegram' | 'discord' | 'slack' | 'openai' | 'anthropic' | 'gemini' | 'http';
+export function status(now: number): string;
 /**
+ * Reads the value of a record. `merge` the store's entries first.
+ */
+export function doubtIn(now: number, value: string): Doubt | undefined;
+/**
+ * Settings
  * The value of a setting.
  */
 export type Value = ValueNull | ValueNumber | ValueText | ValueOther;
@@ -178,7 +220,7 @@ export interface ContentUnreadable {
  */
 export interface Sources {
   /**
-   * Each of `variables` that is set, with its value.
+   * Each of `variables` that is set, and each that `need-variable` named.
    */
   variables: Array<[string, string]>,
   /**
@@ -190,9 +232,24 @@ export interface Sources {
    */
   configText?: string,
   /**
-   * The `provider` option, as the user spelt it.
+   * The `provider` option: the name of a profile, as the user spelt it.
    */
   provider?: string,
+  /**
+   * The `account` option: which of a channel's accounts this client is.
+   */
+  account?: string,
+  /**
+   * The `store` option. A host that was given a store of the user's own,
+   * and not a path, passes any name for it.
+   */
+  store?: string,
+  /**
+   * Set by a host that serves other programs, so that configured keys are
+   * spent only for a caller that presents one of them, or this token. It is
+   * empty if there is no token.
+   */
+  callerToken?: string,
   /**
    * The `retry` option, with keys spelt as in a config file.
    */
@@ -203,10 +260,26 @@ export interface Sources {
   files: Array<[string, Content]>,
 }
 /**
- * One key of one provider's `retry` block.
+ * What a client runs with.
+ */
+export interface Settings {
+  /**
+   * Only the policy reads this. It can hold API keys, so never show it.
+   */
+  opaque: string,
+  /**
+   * The store to open. Only this client's calls then get `store` steps.
+   */
+  store?: string,
+}
+/**
+ * One key of one `retry` block.
  */
 export interface Setting {
-  provider: Provider,
+  /**
+   * The name of the profile whose block it is.
+   */
+  provider: string,
   key: string,
   value: Value,
   /**
@@ -215,18 +288,21 @@ export interface Setting {
   source: string,
 }
 /**
- * What an engine runs with. Clients whose settings are equal, `source`
- * aside, should share an engine.
+ * What settings come to, for showing to the user. It holds no key.
  */
-export interface Settings {
+export interface Overview {
   /**
-   * Set when every call is to follow this provider's rules.
+   * Every key of every profile, or of the one that `provider` names.
    */
-  provider?: Provider,
+  settings: Array<Setting>,
   /**
-   * The keys that some layer set.
+   * A sentence for each `retry` block that was read and is not in force.
    */
-  overrides: Array<Setting>,
+  unused: Array<string>,
+  /**
+   * A sentence for each failover target.
+   */
+  targets: Array<string>,
 }
 /**
  * A file to read, and how much of it at most.
@@ -238,7 +314,7 @@ export interface FileRequest {
 /**
  * Why `resolve` has no settings yet.
  */
-export type Unresolved = UnresolvedNeedFile | UnresolvedInvalid;
+export type Unresolved = UnresolvedNeedFile | UnresolvedNeedVariable | UnresolvedInvalid;
 /**
  * Add this file to `sources.files`, and ask again.
  */
@@ -247,15 +323,27 @@ export interface UnresolvedNeedFile {
   val: FileRequest,
 }
 /**
- * A message for the user. It never quotes a file.
+ * Add this variable to `sources.variables`, empty if it is unset, and ask again.
+ */
+export interface UnresolvedNeedVariable {
+  tag: 'need-variable',
+  val: string,
+}
+/**
+ * A message for the user. It never quotes a value from a file.
  */
 export interface UnresolvedInvalid {
   tag: 'invalid',
   val: string,
 }
 /**
+ * The engine's name for a client.
+ */
+export type ClientId = number;
+/**
  * What a call comes to
- * The host's name for a call.
+ * The host's name for a call. The call's attempts are reported under it, one
+ * after another; `fork` gives it a second, for an attempt beside them.
  */
 export type CallId = number;
 /**
@@ -264,13 +352,13 @@ export type CallId = number;
  * 
  * ## `"ok"`
  * 
- * It took effect.
+ * It took effect, and its response is whole.
  * ## `"rejected"`
  * 
  * Refused for good: the same request would fail again.
  * ## `"exhausted"`
  * 
- * Attempts, budget or deadline ran out. Sending it again is harmless.
+ * Attempts or the deadline ran out. Sending it again is harmless.
  * ## `"deferred"`
  * 
  * Come back after `wait-ms`, or fail over. Sending it again is harmless.
@@ -286,6 +374,8 @@ export type Outcome = 'ok' | 'rejected' | 'exhausted' | 'deferred' | 'unknown';
  * ## `"succeeded"`
  * 
  * ## `"already-applied"`
+ * 
+ * ## `"superseded"`
  * 
  * ## `"dns"`
  * 
@@ -319,6 +409,10 @@ export type Outcome = 'ok' | 'rejected' | 'exhausted' | 'deferred' | 'unknown';
  * 
  * ## `"stream-error"`
  * 
+ * ## `"truncated"`
+ * 
+ * ## `"stalled"`
+ * 
  * ## `"not-ready"`
  * 
  * ## `"banned"`
@@ -334,11 +428,17 @@ export type Outcome = 'ok' | 'rejected' | 'exhausted' | 'deferred' | 'unknown';
  * 
  * ## `"unsupported"`
  * 
+ * ## `"redirected"`
+ * 
  * ## `"partly-done"`
  * 
  * ## `"markup"`
  * 
  * ## `"markup-links-dropped"`
+ * 
+ * ## `"chat-blocked"`
+ * 
+ * ## `"chat-migrated"`
  * 
  * ## `"in-line"`
  * 
@@ -351,8 +451,6 @@ export type Outcome = 'ok' | 'rejected' | 'exhausted' | 'deferred' | 'unknown';
  * 
  * ## `"memory"`
  * 
- * ## `"budget"`
- * 
  * ## `"queue-full"`
  * 
  * ## `"credential-rested"`
@@ -364,11 +462,15 @@ export type Outcome = 'ok' | 'rejected' | 'exhausted' | 'deferred' | 'unknown';
  * 
  * ## `"interrupted"`
  * 
+ * ## `"shortage"`
+ * 
+ * ## `"store-failed"`
+ * 
  * ## `"shutdown"`
  * 
  * ## `"policy-failed"`
  */
-export type Reason = 'succeeded' | 'already-applied' | 'dns' | 'connect' | 'handshake' | 'unsent' | 'certificate' | 'invalid-request' | 'reset' | 'timeout' | 'invalid-response' | 'throttled' | 'unavailable' | 'server-error' | 'not-accepted' | 'conflict' | 'stream-error' | 'not-ready' | 'banned' | 'refused' | 'unauthorized' | 'quota-spent' | 'too-large' | 'unsupported' | 'partly-done' | 'markup' | 'markup-links-dropped' | 'in-line' | 'cool-down' | 'pacing' | 'outage' | 'memory' | 'budget' | 'queue-full' | 'credential-rested' | 'deadline' | 'cancelled' | 'interrupted' | 'shutdown' | 'policy-failed';
+export type Reason = 'succeeded' | 'already-applied' | 'superseded' | 'dns' | 'connect' | 'handshake' | 'unsent' | 'certificate' | 'invalid-request' | 'reset' | 'timeout' | 'invalid-response' | 'throttled' | 'unavailable' | 'server-error' | 'not-accepted' | 'conflict' | 'stream-error' | 'truncated' | 'stalled' | 'not-ready' | 'banned' | 'refused' | 'unauthorized' | 'quota-spent' | 'too-large' | 'unsupported' | 'redirected' | 'partly-done' | 'markup' | 'markup-links-dropped' | 'chat-blocked' | 'chat-migrated' | 'in-line' | 'cool-down' | 'pacing' | 'outage' | 'memory' | 'queue-full' | 'credential-rested' | 'deadline' | 'cancelled' | 'interrupted' | 'shortage' | 'store-failed' | 'shutdown' | 'policy-failed';
 /**
  * What an event reports.
  * # Variants
@@ -382,11 +484,14 @@ export type Reason = 'succeeded' | 'already-applied' | 'dns' | 'connect' | 'hand
  * ## `"fallback"`
  * 
  * The request goes out again at once, as plain text.
+ * ## `"hedge"`
+ * 
+ * A second attempt starts beside a slow one.
  * ## `"outcome"`
  * 
  * The call ended.
  */
-export type EventKind = 'retry' | 'wait' | 'fallback' | 'outcome';
+export type EventKind = 'retry' | 'wait' | 'fallback' | 'hedge' | 'outcome';
 /**
  * Where a delay came from.
  * # Variants
@@ -429,9 +534,12 @@ export type Ground = 'unprocessed' | 'repeatable' | 'deduplicated' | 'on-unknown
  */
 export interface Event {
   kind: EventKind,
-  provider: Provider,
   /**
-   * A template such as `POST /channels/{id}/messages`. None on `http`.
+   * The name of the profile whose rules the call follows.
+   */
+  provider: string,
+  /**
+   * A template such as `POST /channels/{id}/messages`, where the profile has one.
    */
   route?: string,
   /**
@@ -456,6 +564,28 @@ export interface Event {
    * Set on an `outcome`.
    */
   outcome?: Outcome,
+  /**
+   * The id that the call was entered with.
+   */
+  call: CallId,
+  /**
+   * The caller's `reprise-tag`.
+   */
+  tag?: string,
+  /**
+   * The failover target of the last attempt.
+   */
+  target?: string,
+  model?: string,
+  /**
+   * The rule that judged the last attempt.
+   */
+  rule?: string,
+  /**
+   * On an `outcome`: how long the call waited, for each reason. Users see it
+   * as a map.
+   */
+  waitedMs: Array<[Reason, number]>,
 }
 /**
  * Steps
@@ -472,7 +602,24 @@ export interface Collection {
   until: number,
 }
 /**
- * Replaces the bytes `start..end` of the request body with `text`.
+ * What to look for in the request body that is held.
+ */
+export interface Search {
+  text: string,
+  /**
+   * Stop after this many places.
+   */
+  most: number,
+}
+/**
+ * The bytes `start..end` of the caller's request body.
+ */
+export interface Span {
+  start: number,
+  end: number,
+}
+/**
+ * Replaces the bytes `start..end` of the caller's request body with `text`.
  */
 export interface Splice {
   start: number,
@@ -480,45 +627,79 @@ export interface Splice {
   text: string,
 }
 /**
- * One request to make. Apply its edits to the request as it stands, and keep
- * them for later attempts. Follow no redirect without calling `redirected`,
- * and let no library resend the request.
+ * One request to make: the caller's own, with these edits. Edits are always
+ * relative to the caller's request, so keep that as it was. Follow no redirect
+ * without calling `redirected`, and let no library resend the request.
  */
 export interface Attempt {
   /**
-   * How long to wait for the response head. A caller's own timeout
-   * applies instead if it is shorter.
+   * How long to wait for the response head, counted from when the request
+   * has a connection to ask for. A caller's own timeout applies instead if
+   * it is shorter.
    */
   timeoutMs: number,
   /**
-   * A new query string, without its `?`.
+   * Where to send it instead. It may be at another origin.
    */
-  query?: string,
+  url?: string,
   /**
    * Request headers to remove.
    */
   dropHeaders: Array<string>,
   /**
+   * Request headers to set, after those are removed. They can hold API keys.
+   */
+  setHeaders: Array<[string, string]>,
+  /**
    * In ascending order, and never overlapping. Fix `Content-Length` after.
    */
   splices: Array<Splice>,
-  /**
-   * The nonce that the policy gave this request, for a host that journals.
-   */
-  nonce?: string,
 }
 /**
  * How much more of a response body to read.
  */
 export interface Inspection {
   /**
-   * The most to pass to `inspect` from here on, after decompression.
+   * The most to pass to `inspect` from here on, after decompression. At 0 the
+   * policy wants no text, and needs to be told only when the body is over.
    */
   maxBytes: number,
+  /**
+   * When to stop waiting, and report no text. It may be infinity.
+   */
   until: number,
 }
 /**
- * A response that the policy words itself.
+ * How to keep a caller waiting for a stream that has no content yet.
+ */
+export interface KeepAlive {
+  /**
+   * What to write to the body, now and at each interval.
+   */
+  text: string,
+  everyMs: number,
+}
+/**
+ * A compare-and-swap on one record of the client's store, as one atomic step.
+ * A record that has expired is absent. Swaps are made in the order given.
+ */
+export interface Swap {
+  key: string,
+  /**
+   * Nothing is written unless the record has this value, or is absent for `none`.
+   */
+  expected?: string,
+  /**
+   * The new value. With `none` the record is only read.
+   */
+  value?: string,
+  /**
+   * How long the new value lives. It may be infinity.
+   */
+  ttlMs: number,
+}
+/**
+ * A response that the policy words, or has kept.
  */
 export interface Reply {
   status: number,
@@ -526,8 +707,12 @@ export interface Reply {
 }
 /**
  * The end of a call. The caller gets `reply` if there is one, otherwise what
- * the last attempt came to: its response, with the whole body, or its
- * transport error, carrying `outcome`.
+ * the last attempt under this id came to: its response, with the whole body, or
+ * its transport error, carrying `outcome`.
+ * 
+ * If the caller has a response already, through `deliver` or `keep-alive`, and
+ * the outcome is not `ok`, its reader gets what is still on its way to it, then
+ * `last-words`, and then an error that carries the outcome: never a clean end.
  */
 export interface Conclusion {
   outcome: Outcome,
@@ -542,11 +727,20 @@ export interface Conclusion {
    */
   headers: Array<[string, string]>,
   reply?: Reply,
+  /**
+   * An error event in the stream's own dialect, for a body that `keep-alive` began.
+   */
+  lastWords?: string,
+  /**
+   * The record of this result. Make the swap before answering the caller,
+   * unless the caller has gone. If it fails, log that and answer all the same.
+   */
+  swap?: Swap,
 }
 /**
  * What the host does next for one call.
  */
-export type Step = StepCollect | StepRead | StepWait | StepSend | StepInspect | StepDone;
+export type Step = StepCollect | StepSearch | StepRead | StepWait | StepStore | StepFork | StepSend | StepInspect | StepKeepAlive | StepDeliver | StepDone;
 /**
  * Buffer the request body, then call `arrive`. If another step comes
  * before the body is complete, keep what is held; a `send` then streams
@@ -557,12 +751,18 @@ export interface StepCollect {
   val: Collection,
 }
 /**
- * Call `supply` with the body that is held, in parts of at most this
- * many bytes of text.
+ * Call `found` with the offsets at which the text stands, in order.
+ */
+export interface StepSearch {
+  tag: 'search',
+  val: Search,
+}
+/**
+ * Call `supply` with the text of each span.
  */
 export interface StepRead {
   tag: 'read',
-  val: number,
+  val: Array<Span>,
 }
 /**
  * Ask again when woken, or at this time if there is one. It is never
@@ -573,7 +773,23 @@ export interface StepWait {
   val: number | undefined,
 }
 /**
- * Discard the previous attempt's result, and make one attempt.
+ * Make the swap, and call `stored` once any write is durable.
+ */
+export interface StepStore {
+  tag: 'store',
+  val: Swap,
+}
+/**
+ * The call may be hedged. Choose a second id and call `fork`, then drive
+ * both ids at once with this same loop. The first to get `deliver` or `done`
+ * has the call from then on: abort what the other is doing, and forget its
+ * id. A host that just asks again gets no hedge.
+ */
+export interface StepFork {
+  tag: 'fork',
+}
+/**
+ * Discard the last attempt's result under this id, and make one attempt.
  */
 export interface StepSend {
   tag: 'send',
@@ -588,66 +804,47 @@ export interface StepInspect {
   val: Inspection,
 }
 /**
- * The call is over, and its id is free.
+ * If the caller has a timeout that the host cannot see, give it the current
+ * response's status and headers now, with a body that starts as this says.
+ * The body of whichever response is delivered continues that one. Any host
+ * may just ask again instead. It comes at most once.
+ */
+export interface StepKeepAlive {
+  tag: 'keep-alive',
+  val: KeepAlive,
+}
+/**
+ * Give the caller the response now, with these headers set. Its body is
+ * what was inspected, then the rest. Only `inspect` steps and `done` follow:
+ * pass each chunk on as it comes, and hold back only the body's end, until
+ * `done` says whether that is clean. If `done` comes first and is `ok`, the
+ * rest of the body passes unwatched.
+ */
+export interface StepDeliver {
+  tag: 'deliver',
+  val: Array<[string, string]>,
+}
+/**
+ * The call is over, and its ids are free.
  */
 export interface StepDone {
   tag: 'done',
   val: Conclusion,
 }
 /**
- * A limit that a provider's headers described.
+ * Something that engines tell one another, such as a hold. Only the policy
+ * reads it. It holds no credential, and no clock time.
  */
-export interface Allowance {
+export interface Entry {
   /**
-   * Which of the scope's limits it is.
+   * An entry replaces an earlier one with the same key.
    */
-  meter: number,
-  perSecond: number,
-  capacity: number,
-  remaining: number,
-}
-/**
- * Something learnt about a scope.
- */
-export type Fact = FactHold | FactAllowance | FactPace;
-/**
- * Send nothing until the lesson expires.
- */
-export interface FactHold {
-  tag: 'hold',
-  val: Reason,
-}
-export interface FactAllowance {
-  tag: 'allowance',
-  val: Allowance,
-}
-/**
- * Requests a second, found from repeated refusals.
- */
-export interface FactPace {
-  tag: 'pace',
-  val: number,
-}
-/**
- * What one engine learnt, for others that use the same credential. It holds
- * no clock time, so the machines' clocks need not agree.
- */
-export interface Lesson {
-  /**
-   * A hash of the origin, credential, and chat, bucket or model.
-   */
-  scope: bigint,
-  /**
-   * The engine that learnt it. It replaces that engine's earlier lesson
-   * with the same `scope` and `topic`.
-   */
-  teacher: number,
-  topic: number,
+  key: string,
+  value: string,
   /**
    * How long it holds. Subtract the time that it spends in storage.
    */
   ttlMs: number,
-  fact: Fact,
 }
 /**
  * The answer to `next` and `cancel`.
@@ -655,31 +852,22 @@ export interface Lesson {
 export interface Turn {
   step: Step,
   /**
-   * Other calls whose `wait` is over. A wake that arrives before its call
-   * has gone to sleep must not be lost.
+   * Other ids whose `wait` is over. A wake that arrives before its call has
+   * gone to sleep must not be lost.
    */
   wake: Uint32Array,
   /**
    * This call's events since its last turn.
    */
   events: Array<Event>,
-  lessons: Array<Lesson>,
+  /**
+   * To write at once to every store that the engine's clients have, and to
+   * pass to other engines. It is empty until `share` has been called.
+   */
+  entries: Array<Entry>,
 }
 /**
  * Reports
- * A stretch of a request body: all of it, or for `multipart/*` one part, from
- * the `--` of its delimiter up to the `--` of the next.
- */
-export interface Part {
-  offset: number,
-  size: number,
-  /**
-   * Cut at the limit that `read` gave. For a part that has a `filename`,
-   * only as far as the blank line after its headers: files never cross.
-   */
-  text: string,
-}
-/**
  * Why an attempt had no response. When in doubt, say `reset`.
  * # Variants
  * 
@@ -711,8 +899,12 @@ export interface Part {
  * ## `"invalid-response"`
  * 
  * A response came that will never be usable, such as a redirect loop.
+ * ## `"shortage"`
+ * 
+ * Nothing was sent, because this machine had no file descriptor, port,
+ * buffer or pooled connection to spare. The call waits, and spends no attempt.
  */
-export type Failure = 'dns' | 'connect' | 'handshake' | 'unsent' | 'certificate' | 'invalid-request' | 'reset' | 'timeout' | 'invalid-response';
+export type Failure = 'dns' | 'connect' | 'handshake' | 'unsent' | 'certificate' | 'invalid-request' | 'reset' | 'timeout' | 'invalid-response' | 'shortage';
 /**
  * Where a response body stands after a chunk.
  * # Variants
@@ -724,12 +916,30 @@ export type Failure = 'dns' | 'connect' | 'handshake' | 'unsent' | 'certificate'
  * 
  * ## `"broken"`
  * 
- * Reading it failed.
+ * Reading it failed, or the caller's own read timeout ran out.
  * ## `"cut"`
  * 
- * The inspection's bytes or time ran out, or the body cannot be decoded.
+ * The rest cannot be shown: it is past `max-bytes`, or cannot be decoded.
  */
 export type Flow = 'open' | 'ended' | 'broken' | 'cut';
+/**
+ * What came of a swap.
+ */
+export type Swapped = SwappedWas | SwappedFailed;
+/**
+ * The record as it was before, which tells whether it was written.
+ */
+export interface SwappedWas {
+  tag: 'was',
+  val: string | undefined,
+}
+/**
+ * The store's words for why it could not be read or written.
+ */
+export interface SwappedFailed {
+  tag: 'failed',
+  val: string,
+}
 /**
  * What the engine holds.
  */
@@ -743,4 +953,28 @@ export interface Population {
    * Chats, buckets, models, credentials and origins that it remembers.
    */
   scopes: number,
+}
+/**
+ * An operation that ended `unknown`, or whose process died in flight.
+ */
+export interface Doubt {
+  /**
+   * The caller's `reprise-key`.
+   */
+  key: string,
+  tag?: string,
+  provider: string,
+  route?: string,
+  /**
+   * When it was sent, in milliseconds since the Unix epoch.
+   */
+  sentAt: number,
+  /**
+   * The record's new value if the user finds that it took effect.
+   */
+  ifDone: string,
+  /**
+   * The same if it is free to be sent again.
+   */
+  ifFree: string,
 }

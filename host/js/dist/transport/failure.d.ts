@@ -4,7 +4,7 @@
  * A name that says "never left" allows a resend, so each needs proof. The rest is `reset`, and
  * that includes every network error in a browser, which gives no cause.
  */
-import type { Failure } from "./component.js";
+import type { Failure } from "../component.js";
 /**
  * An attempt that had no response.
  *
@@ -19,5 +19,5 @@ export declare class TransportError extends Error {
     /** Labels what the transport threw, if it threw. */
     constructor(failure: Failure, thrown?: unknown);
 }
-/** Names the failure of a request for `url`. */
-export declare function nameFailure(error: unknown, url: string, init: RequestInit): Failure;
+/** Names the failure of a request for `url`. `isUnsent` is proof that it had no connection. */
+export declare function nameFailure(error: unknown, url: string, init: RequestInit, isUnsent: boolean): Failure;
