@@ -220,7 +220,10 @@ export class Call implements Owner {
       return worded(conclusion.reply, conclusion.headers, this.outgoing.url);
     }
     if (driver.last instanceof Incoming) return driver.last.toResponse(conclusion?.headers ?? []);
-    throw new CallError(this.#cancel(), driver.last);
+    const { outcome, reason, attempts, waitMs } = this.#cancel();
+    const ending = { outcome, reason, attempts, waitMs };
+    // Some libraries, such as axios, keep only the cause of a network error.
+    throw new CallError(ending, driver.last && Object.assign(driver.last, ending));
   }
 
   #openBody(incoming: Incoming, headers: [string, string][]): Delivery {

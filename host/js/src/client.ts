@@ -42,7 +42,7 @@ export class Client {
   constructor(options: Options, send: Send) {
     this.#settings = resolveSettings(options);
     this.engine = Engine.for(options);
-    this.transport = new Transport(send);
+    this.transport = new Transport(send, this.#settings);
     this.onEvent = options.onEvent;
     const store = isStore(options.store) ? options.store : this.#settings.store;
     this.store = store === undefined ? undefined : this.engine.link(store);

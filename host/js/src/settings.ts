@@ -1,22 +1,11 @@
 /** Gathering the options, variables and files from which the policy works out the settings. */
 
-import {
-  type Content,
-  type FileRequest,
-  instantiatePolicy,
-  type Policy,
-  type Settings,
-  type Sources,
-  type Unresolved,
-  type Value,
-} from "./component.js";
+import type { Content, FileRequest, Settings, Sources, Unresolved, Value } from "./component.js";
 import { SettingsError } from "./errors.js";
 import type { Options } from "./options.js";
 import { node } from "./platform.js";
+import { discardScratch, scratchPolicy } from "./scratch.js";
 import { isStore } from "./store/store.js";
-
-/** An instance's memory never shrinks, so configs are read in one that can be collected. */
-let resolver: WeakRef<Policy> | undefined;
 
 /**
  * Reads the settings that these options, the environment and the config files come to.
@@ -24,8 +13,7 @@ let resolver: WeakRef<Policy> | undefined;
  * @throws {SettingsError} If one of them is wrong.
  */
 export function resolveSettings(options: Options = {}): Settings {
-  const policy = resolver?.deref() ?? instantiatePolicy();
-  resolver = new WeakRef(policy);
+  const policy = scratchPolicy();
   const { provider, account, config, store, retry = {}, env = node?.env ?? {} } = options;
   if (typeof retry !== "object" || retry === null) {
     throw new SettingsError("the retry option must be an object, such as { attempts: 3 }");
@@ -48,8 +36,7 @@ export function resolveSettings(options: Options = {}): Settings {
     } catch (error) {
       const { payload } = error as { payload?: Unresolved };
       if (!payload) {
-        // It has trapped, and is of no use to the next client.
-        resolver = undefined;
+        discardScratch();
         throw error;
       }
       if (payload.tag === "invalid") throw new SettingsError(payload.val);

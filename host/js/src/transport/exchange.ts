@@ -142,6 +142,7 @@ export class Exchange {
       this.#controller ??= new AbortController();
       const ours = this.#controller.signal;
       init.signal = theirs ? either(ours, theirs, signalOwner) : ours;
+      this.#transport.secure(init, this.#outgoing);
     }
     return init;
   }

@@ -19,7 +19,7 @@ interface Thrown {
 
 const BY_CODE: [RegExp, Failure][] = [
   [/^(ENOTFOUND|EAI_[A-Z]+)$/, "dns"],
-  [/^(ECONNREFUSED|UND_ERR_CONNECT_TIMEOUT)$/, "connect"],
+  [/^(ECONNREFUSED|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused|FailedToOpenSocket)$/, "connect"],
   [/^(CERT_|CRL_|UNABLE_TO_|ERR_TLS_CERT_|ERROR_IN_C)|SELF_SIGNED_CERT/, "certificate"],
   [/^(INVALID_CA|INVALID_PURPOSE|PATH_LENGTH_EXCEEDED|HOSTNAME_MISMATCH)$/, "certificate"],
   // Other TLS errors can also come in the middle of a request.
@@ -35,6 +35,12 @@ const BY_MESSAGE: [RegExp, Failure][] = [
   [/^Proxy response \(\d+\) !== 200 when HTTP Tunneling/, "connect"],
   [/^Stream closed with error code NGHTTP2_REFUSED_STREAM/, "unsent"],
   [/^(bad port|unknown scheme)$/, "invalid-request"],
+  // Deno's. They follow the URL, which has no spaces.
+  [/ client error \(Connect\): .*\(os error (12|23|24|99|105)\)/, "shortage"],
+  [/ client error \(Connect\): dns error/, "dns"],
+  [/ client error \(Connect\): invalid peer certificate/, "certificate"],
+  [/ client error \(Connect\): (tcp|.*tunnel)/, "connect"],
+  [/ client error \(Connect\): /, "handshake"],
 ];
 
 /** What the system says when it has no descriptor, port or buffer for a new connection. */

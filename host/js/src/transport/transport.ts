@@ -1,4 +1,8 @@
+import type { Settings } from "../component.js";
+import type { Outgoing } from "../outgoing.js";
 import { later, node, runtime } from "../platform.js";
+import { isRepeatable } from "../scratch.js";
+import { forbidResends } from "./resends.js";
 import { isBuiltIn } from "./undici.js";
 
 /** The inner `fetch`. */
@@ -18,10 +22,12 @@ export class Transport {
   readonly isBuiltIn: boolean;
   /** Whether it has sockets, as a test's mock has not. */
   #hasSockets: boolean;
+  readonly #settings: Settings;
 
-  /** Wraps nothing: `send` is called as it is. */
-  constructor(send: Send) {
+  /** `settings` are those of the client. */
+  constructor(send: Send, settings: Settings) {
     this.send = send;
+    this.#settings = settings;
     this.isBuiltIn = isBuiltIn(send);
     this.#hasSockets = this.isBuiltIn;
   }
@@ -46,6 +52,11 @@ export class Transport {
       );
     });
     return polling;
+  }
+
+  /** Keeps the runtime from resending, on its own, a request that must not be repeated. */
+  secure(init: RequestInit, outgoing: Outgoing): void {
+    forbidResends(init, () => isRepeatable(this.#settings, outgoing));
   }
 
   /** Learns from a response. Only one that came over a network has a URL. */
