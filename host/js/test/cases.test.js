@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { control, play, start } from "./support/fakes.js";
 
-const names = await control("GET", "/cases");
+const cases = await control("GET", "/cases?clock=real");
 
 // A listener for events takes a call off the shortcuts.
 for (const isListening of [true, false]) {
-  describe(`every case, ${isListening ? "with" : "without"} onEvent`, { concurrency: 16 }, () => {
-    for (const [index, name] of names.entries()) {
+  describe(`every case that sockets can play, ${isListening ? "with" : "without"} onEvent`, { concurrency: 32 }, () => {
+    for (const { index, name } of cases) {
       it(name, async () => {
         const { problems, left } = await play(await start(`/cases/${index}`), { isListening });
         assert.deepEqual({ problems, left }, { problems: [], left: 0 });

@@ -50,6 +50,7 @@ describe("settings", () => {
       [{ retry: { atempts: 1 } }, /atempts/],
       [{ retry: { attempts: true } }, /attempts/],
       [{ retry: 3 }, /must be an object/],
+      [{ store: {} }, /swap, put and read/],
       [{ provider: "telegraph" }, /telegram/],
       [{ config: join(folder, "missing") }, /missing/],
       [{ config: folder }, /EISDIR/],
@@ -67,14 +68,34 @@ describe("settings", () => {
   });
 });
 
-it("clients with equal settings share holds, and others do not", async () => {
+it("clients share holds whatever their settings, unless one is isolated", async () => {
   const run = await script({ status: 429, headers: { "retry-after": "3600" } });
   const sentBy = async (options) =>
     (await createFetch({ env: {}, ...options })(run.url)).headers.get("reprise-attempts");
   assert.equal(await sentBy({ config: attempts(7) }), "1");
-  assert.equal(await sentBy({ config: JSON.stringify(attempts(7)) }), "0");
+  assert.equal(await sentBy({ config: attempts(8) }), "0");
   assert.equal(await sentBy({ config: attempts(7), isolated: true }), "1");
-  assert.equal(await sentBy({ config: attempts(8) }), "1");
+});
+
+it("2,000 clients leak nothing", async () => {
+  const source = `
+    import { setTimeout as sleep } from "node:timers/promises";
+    import { createFetch } from "reprise-retry";
+    async function round() {
+      for (let i = 1; i <= 2000; i++) {
+        const config = { profiles: { own: { hosts: ["own" + i + ".example"] } } };
+        const fetch = async () => new Response("ok");
+        await (await createFetch({ config, retry: { minDelayMs: i }, fetch })("http://localhost")).text();
+        if (i % 100 === 0) await sleep(1).then(gc);
+      }
+      for (let i = 0; i < 4; i++) await sleep(20).then(gc);
+      const { heapUsed, external } = process.memoryUsage();
+      return (heapUsed + external) / 2 ** 20;
+    }
+    const first = await round();
+    console.log(JSON.stringify([first, await round()]));`;
+  const [first, second] = JSON.parse(await runModule(source, { flags: ["--expose-gc"] }));
+  assert.ok(first < 40 && second - first < 0.5, `${first} MiB, then ${second} MiB`);
 });
 
 it("a hook that throws does not fail the call", async (t) => {
@@ -126,9 +147,9 @@ it("a trap ends the calls in flight honestly, and the next call has new nonces",
         headers: { "content-type": "application/json" },
         body: JSON.stringify({ content }),
       }).then(({ status }) => status, ({ outcome, reason }) => outcome + " " + reason);
-    const calls = [say(1, "in flight"), say(1, "in line"), say(2, "x".repeat(20e6))];
+    const calls = [say(1, "in flight"), say(1, "in line"), say("2?" + "x".repeat(20e6), "large")];
     console.log(JSON.stringify([...(await Promise.all(calls)), await say(1, "after")]));`;
-  // The large body does not fit in 8 MiB.
+  // The large URL does not fit in 8 MiB.
   const ends = await runModule(source, { flags: ["--wasm-max-mem-pages=128"] });
   const [lost, unsent] = ["unknown policy-failed", "exhausted policy-failed"];
   assert.deepEqual(JSON.parse(ends), [lost, unsent, unsent, 200]);

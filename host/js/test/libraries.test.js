@@ -4,19 +4,16 @@ import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { describe, it } from "node:test";
 import { inspect } from "node:util";
-import Anthropic from "@anthropic-ai/sdk";
 import { RateLimitError, REST } from "@discordjs/rest";
 import { Api, InputFile } from "grammy";
-import OpenAI from "openai";
 import {
-  anthropicOptions,
   discordOptions,
   grammyOptions,
-  openaiOptions,
 } from "reprise-retry/presets";
 import { VirtualClock } from "reprise-retry/testing";
 import { script, start, TOKEN, world } from "./support/fakes.js";
 import { failureOf, realFetch, serve } from "./support/local.js";
+import { prompt, SDKS } from "./support/models.js";
 
 const quick = (options) => ({ env: {}, clock: new VirtualClock(), ...options });
 const faulty = (...faults) => world({ faults: { script: faults } });
@@ -115,34 +112,7 @@ describe("@discordjs/rest", () => {
   });
 });
 
-const prompt = (model, more) => ({
-  model,
-  max_tokens: 16,
-  messages: [{ role: "user", content: "hi" }],
-  ...more,
-});
-
-const sdks = {
-  OpenAI: {
-    preset: openaiOptions,
-    connect: (url, options) =>
-      new OpenAI({ apiKey: TOKEN, baseURL: `${url}/v1`, ...options }).chat.completions,
-    event: (content) =>
-      `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content } }] })}\n\n`,
-    textOf: (event) => event.choices[0].delta.content,
-  },
-  Anthropic: {
-    preset: anthropicOptions,
-    connect: (url, options) => new Anthropic({ apiKey: TOKEN, baseURL: url, ...options }).messages,
-    event: (text) => {
-      const data = { type: "content_block_delta", index: 0, delta: { type: "text_delta", text } };
-      return `event: ${data.type}\ndata: ${JSON.stringify(data)}\n\n`;
-    },
-    textOf: (event) => event.delta.text,
-  },
-};
-
-for (const [name, { preset, connect, event, textOf }] of Object.entries(sdks)) {
+for (const [name, { preset, connect, content: event, textOf }] of Object.entries(SDKS)) {
   const wirings = {
     "its preset": { wire: () => preset(quick()), retryCounts: ["0", "0"] },
     "only the fetch": { wire: () => ({ fetch: realFetch() }), retryCounts: ["0", "1"] },

@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
-import { createFetch } from "reprise-retry";
+import { CallError, createFetch } from "reprise-retry";
 
 /** The root of the project. */
 export const ROOT = fileURLToPath(new URL("../../../..", import.meta.url));
@@ -75,43 +75,40 @@ export async function play(run, { isListening = true, client } = {}) {
   const log = [];
   const onEvent = isListening ? (event) => log.push(event) : undefined;
   const fetch = createFetch({ ...optionsOf(run), onEvent });
-  const results = await schedule(run, (call) =>
-    send(fetch, call).then(describeResponse, (error) => {
-      log.push(error);
-      const { outcome, reason, attempts, waitMs } = error;
-      return { outcome, reason, attempts, waitMs };
-    }),
-  );
+  const results = await schedule(run, (call) => resultOf(send(fetch, call), log));
   const output = inspect(log, { depth: null, maxArrayLength: null });
   return { ...(await run.check({ results, output, client })), left: fetch.census().calls };
 }
 
-async function describeResponse(response) {
-  const headers = Object.fromEntries(response.headers);
-  const waitMs = headers["reprise-wait-ms"];
-  return {
-    outcome: headers["reprise-outcome"] ?? "ok",
-    reason: headers["reprise-reason"],
-    attempts: Number(headers["reprise-attempts"] ?? 1),
-    waitMs: waitMs && Number(waitMs),
-    status: response.status,
-    headers,
-    body: await readWhatComes(response),
-  };
-}
-
-/** A scripted body may break off, or stall for good. */
-async function readWhatComes({ body }) {
-  let text = "";
-  const keep = new WritableStream({
-    write(chunk) {
-      text += chunk;
-    },
-  });
-  const signal = AbortSignal.timeout(15_000);
-  await body
-    ?.pipeThrough(new TextDecoderStream())
-    .pipeTo(keep, { signal })
-    .catch(() => {});
-  return text;
+/** What a call came to in the end, once its body has been read. Errors are added to `log`. */
+export async function resultOf(calling, log = [], limit = () => AbortSignal.timeout(15_000)) {
+  const result = {};
+  try {
+    const response = await calling;
+    const headers = Object.fromEntries(response.headers);
+    const waitMs = headers["reprise-wait-ms"];
+    Object.assign(result, {
+      outcome: headers["reprise-outcome"] ?? "ok",
+      reason: headers["reprise-reason"],
+      attempts: Number(headers["reprise-attempts"] ?? 1),
+      waitMs: waitMs && Number(waitMs),
+      status: response.status,
+      headers,
+      body: "",
+    });
+    const keep = new WritableStream({
+      write(text) {
+        result.body += text;
+      },
+    });
+    // A scripted body that the policy does not watch may stall for good.
+    await response.body?.pipeThrough(new TextDecoderStream()).pipeTo(keep, { signal: limit() });
+  } catch (error) {
+    if (error instanceof CallError) {
+      log.push(error);
+      const { outcome, reason, attempts, waitMs } = error;
+      Object.assign(result, { outcome, reason, attempts, waitMs });
+    }
+  }
+  return result;
 }

@@ -1,11 +1,13 @@
 // Servers, processes and folders that a test sets up for itself.
 
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { createFetch } from "reprise-retry";
 import { VirtualClock } from "reprise-retry/testing";
@@ -58,4 +60,37 @@ export function scratch(t) {
   const folder = mkdtempSync(join(tmpdir(), "reprise-js-"));
   t.after(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** A folder for a user's program, in which the package and the libraries are installed. */
+export function project(t) {
+  const folder = scratch(t);
+  const [ours, theirs] = [join(ROOT, "node_modules"), join(folder, "node_modules")];
+  mkdirSync(theirs);
+  for (const name of readdirSync(ours)) symlinkSync(join(ours, name), join(theirs, name));
+  symlinkSync(ROOT, join(theirs, "reprise-retry"));
+  return folder;
+}
+
+/** Starts a program that is killed when the test ends, if it has not exited. */
+export function launch(t, program, args, { cwd = ROOT, env } = {}) {
+  const stdio = ["ignore", "pipe", "inherit"];
+  const child = spawn(program, args, { cwd, env: { PATH: process.env.PATH, ...env }, stdio });
+  t.after(() => child.kill("SIGKILL"));
+  const lines = [];
+  createInterface(child.stdout).on("line", (line) => lines.push(line));
+  return Object.assign(child, { lines, exited: once(child, "close") });
+}
+
+/** As `launch`, for a module. */
+export const launchModule = (t, source, options) =>
+  launch(t, process.execPath, ["--input-type=module", "--eval", source], options);
+
+/** Waits until `check` gives something true, and gives that. */
+export async function until(check) {
+  for (const limit = Date.now() + 60_000; Date.now() < limit; await sleep(10)) {
+    const result = await check();
+    if (result) return result;
+  }
+  throw new Error(`never true: ${check}`);
 }

@@ -1,0 +1,58 @@
+// The shared cases on a virtual clock, where times are exact and long waits cost nothing.
+
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import { inspect } from "node:util";
+import { createFetch } from "reprise-retry";
+import { VirtualClock } from "reprise-retry/testing";
+import { control, optionsOf, resultOf, send, start } from "./support/fakes.js";
+import { replay } from "./support/replay.js";
+
+const EPOCH_MS = 1_800_000_000_000;
+
+async function playVirtually(run, { epochMs = EPOCH_MS, seed = [7, 11] } = {}) {
+  const [clock, events, errors] = [new VirtualClock(epochMs), [], []];
+  const server = replay(run.replies, clock);
+  const fetch = createFetch({
+    ...optionsOf(run),
+    clock,
+    seed: (BigInt(seed[0]) << 64n) | BigInt(seed[1]),
+    fetch: server,
+    onEvent: (event) => events.push(event),
+  });
+  // The cases leave redirects to the caller, as the Rust host does.
+  const manual = (url, init) => fetch(url, { ...init, redirect: "manual" });
+  const results = await Promise.all(
+    run.calls.map(async (call) => {
+      if (call.atMs > 0) await new Promise((ring) => clock.alarm(call.atMs, ring, "wait"));
+      const result = await resultOf(send(manual, call), errors);
+      return { ...result, startedMs: call.atMs, endedMs: clock.now() - epochMs };
+    }),
+  );
+  const output = inspect([events, errors], { depth: null, maxArrayLength: null });
+  return { events, results, output, requests: server.requests };
+}
+
+describe("every case that needs a virtual clock", { concurrency: 8 }, async () => {
+  for (const { index, name } of await control("GET", "/cases?clock=virtual")) {
+    it(name, async () => {
+      const run = await start(`/cases/${index}`);
+      const { events, ...played } = await playVirtually(run);
+      assert.deepEqual((await run.check(played)).problems, []);
+    });
+  }
+});
+
+const comparable = ({ call, waitedMs, ...event }) =>
+  Object.fromEntries(Object.entries(event).filter(([, value]) => value != null));
+
+describe("the same seed and clock give the Rust host's events", { concurrency: 8 }, async () => {
+  for (const [index, name] of (await control("GET", "/cases")).entries()) {
+    const expected = await control("GET", `/cases/${index}/events`);
+    if (!expected) continue;
+    it(name, async () => {
+      const { events } = await playVirtually(await start(`/cases/${index}`), expected);
+      assert.deepEqual(events.map(comparable), expected.events.map(comparable));
+    });
+  }
+});
