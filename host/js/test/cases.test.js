@@ -6,7 +6,9 @@ const cases = await control("GET", "/cases?clock=real");
 
 // A listener for events takes a call off the shortcuts.
 for (const isListening of [true, false]) {
-  describe(`every case that sockets can play, ${isListening ? "with" : "without"} onEvent`, { concurrency: 32 }, () => {
+  describe(`every case that sockets can play, ${isListening ? "with" : "without"} onEvent`, {
+    concurrency: 32,
+  }, () => {
     for (const { index, name } of cases) {
       it(name, async () => {
         const { problems, left } = await play(await start(`/cases/${index}`), { isListening });

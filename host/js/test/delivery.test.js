@@ -98,7 +98,9 @@ for (const size of [10, 3_000_000, 40_000_000]) {
   it(`a compressed completion of ${size} characters arrives whole`, async (t) => {
     const json = JSON.stringify(whole("é".repeat(size)));
     const headers = { "content-type": "application/json", "content-encoding": "gzip" };
-    const url = await serve(t, (_, response) => response.writeHead(200, headers).end(gzipSync(json)));
+    const url = await serve(t, (_, response) =>
+      response.writeHead(200, headers).end(gzipSync(json)),
+    );
     const response = await realFetch()(`${url}/v1/chat/completions`, post(prompt("m")));
     assert.ok((await response.text()) === json);
     assert.equal(response.url, `${url}/v1/chat/completions`);

@@ -6,10 +6,7 @@ import { describe, it } from "node:test";
 import { inspect } from "node:util";
 import { RateLimitError, REST } from "@discordjs/rest";
 import { Api, InputFile } from "grammy";
-import {
-  discordOptions,
-  grammyOptions,
-} from "reprise-retry/presets";
+import { discordOptions, grammyOptions } from "reprise-retry/presets";
 import { VirtualClock } from "reprise-retry/testing";
 import { script, start, TOKEN, world } from "./support/fakes.js";
 import { failureOf, realFetch, serve } from "./support/local.js";

@@ -56,7 +56,10 @@ it("the wait for a pooled connection is not the attempt's time", async () => {
 });
 
 describe("a reply that came in time is not a timeout", { concurrency: true }, () => {
-  const inners = { "Node's fetch": "fetch", "another fetch": "(url, init) => globalThis.fetch(url, init)" };
+  const inners = {
+    "Node's fetch": "fetch",
+    "another fetch": "(url, init) => globalThis.fetch(url, init)",
+  };
   for (const [name, inner] of Object.entries(inners)) {
     const client = `createFetch({ fetch: ${inner}, retry: { attemptTimeoutMs: 1500 } })`;
 
@@ -113,7 +116,10 @@ describe("a TLS handshake that fails has sent nothing", () => {
     it(name, async (t) => {
       const server = createTcpServer((socket) => socket.once("data", () => answer(socket)));
       const error = await failureOf(quickFetch()(await listen(t, server, "https"), post({})));
-      assert.deepEqual([error.outcome, error.reason, error.attempts], ["exhausted", "handshake", 3]);
+      assert.deepEqual(
+        [error.outcome, error.reason, error.attempts],
+        ["exhausted", "handshake", 3],
+      );
     });
   }
 

@@ -24,19 +24,28 @@ import { SDKS, streaming } from "./support/models.js";
 
 const quick = (options) => ({ env: {}, clock: new VirtualClock(), ...options });
 const count = async (run) => (await run.requests()).length;
-const throttled = (seconds) => ({ status: 429, headers: { "retry-after": `${seconds}` }, json: {} });
+const throttled = (seconds) => ({
+  status: 429,
+  headers: { "retry-after": `${seconds}` },
+  json: {},
+});
 
 describe("@slack/web-api", () => {
   const say = ({ url }) =>
-    new WebClient(TOKEN, { ...slackOptions(quick()), slackApiUrl: `${url}/api/` }).chat.postMessage({
-      channel: "C1",
-      text: "hello",
-    });
+    new WebClient(TOKEN, { ...slackOptions(quick()), slackApiUrl: `${url}/api/` }).chat.postMessage(
+      {
+        channel: "C1",
+        text: "hello",
+      },
+    );
 
   it("does not post twice when a reply is lost", async () => {
     const run = await script({ fault: "reset" });
     const { statusCode, headers } = await failureOf(say(run));
-    assert.deepEqual([statusCode, headers["reprise-outcome"], await count(run)], [424, "unknown", 1]);
+    assert.deepEqual(
+      [statusCode, headers["reprise-outcome"], await count(run)],
+      [424, "unknown", 1],
+    );
   });
 
   it("has a wait sat out", async () => {
@@ -50,7 +59,10 @@ describe("@slack/web-api", () => {
   ]) {
     it(`throws after ${requests} of a wait for ${seconds} s`, async () => {
       const run = await script(throttled(seconds));
-      assert.deepEqual([(await failureOf(say(run))).retryAfter, await count(run)], [seconds, requests]);
+      assert.deepEqual(
+        [(await failureOf(say(run))).retryAfter, await count(run)],
+        [seconds, requests],
+      );
     });
   }
 });
@@ -155,8 +167,15 @@ describe("Telegraf", () => {
 
   it("retries an upload", async () => {
     const run = await world({ faults: { script: ["unavailable"] } });
-    await api(run).sendDocument(1, { source: Buffer.alloc(600_000), filename: "a" }, { caption: "a" });
-    assert.deepEqual([await texts(run), (await run.requests())[1].fields.document], [["a"], 600_000]);
+    await api(run).sendDocument(
+      1,
+      { source: Buffer.alloc(600_000), filename: "a" },
+      { caption: "a" },
+    );
+    assert.deepEqual(
+      [await texts(run), (await run.requests())[1].fields.document],
+      [["a"], 600_000],
+    );
   });
 
   it("makes no more than 3 requests, names the outcome, and leaks no token", async () => {
@@ -169,7 +188,11 @@ describe("Telegraf", () => {
 
   it("is aborted in a wait", async () => {
     const [run, controller, reasons] = [await script(throttled(50)), new AbortController(), []];
-    const telegram = api(run, { env: {}, isolated: true, onEvent: ({ reason }) => reasons.push(reason) });
+    const telegram = api(run, {
+      env: {},
+      isolated: true,
+      onEvent: ({ reason }) => reasons.push(reason),
+    });
     const failing = failureOf(telegram.callApi("getMe", {}, { signal: controller.signal }));
     await until(() => reasons.includes("throttled"));
     controller.abort();

@@ -22,7 +22,12 @@ for (const [name, sdk] of Object.entries(SDKS)) {
     async function setUp(replies, retry) {
       const [run, outcomes] = [await script(...replies), []];
       const onEvent = ({ outcome, reason }) => outcome && outcomes.push(`${outcome} ${reason}`);
-      const options = wire({ env: {}, isolated: true, onEvent, retry: { minDelayMs: 5, ...retry } });
+      const options = wire({
+        env: {},
+        isolated: true,
+        onEvent,
+        retry: { minDelayMs: 5, ...retry },
+      });
       const count = async () => (await run.requests()).length;
       return { run, options, client: sdk.connect(run.url, options), outcomes, count };
     }
@@ -32,7 +37,12 @@ for (const [name, sdk] of Object.entries(SDKS)) {
       const headers = { "content-type": "application/json" };
       const spoilt = {
         "an error inside a 200": { status: 200, json: sdk.errorJson },
-        "a reply that breaks off": { status: 200, headers, chunks: [{ body: "{" }], fault: "reset" },
+        "a reply that breaks off": {
+          status: 200,
+          headers,
+          chunks: [{ body: "{" }],
+          fault: "reset",
+        },
       };
       for (const [fault, reply] of Object.entries(spoilt)) {
         it(`${fault} is retried`, async () => {
@@ -89,7 +99,9 @@ for (const [name, sdk] of Object.entries(SDKS)) {
       }
 
       it("a redirect of a request with an effect that is not followed is rejected", async () => {
-        const { run, options, outcomes } = await setUp([{ status: 307, headers: { location: "/" } }]);
+        const { run, options, outcomes } = await setUp([
+          { status: 307, headers: { location: "/" } },
+        ]);
         const client = sdk.connect(run.url, { ...options, fetchOptions: { redirect: "manual" } });
         const tools = [{ type: "mcp", server_url: "http://127.0.0.1:1" }];
         assert.equal((await failureOf(client.create(prompt("m", { tools })))).status, 307);
@@ -108,7 +120,11 @@ for (const [name, sdk] of Object.entries(SDKS)) {
           headAt = clock.now();
           return response;
         };
-        const client = sdk.connect("http://localhost", { ...options, fetch: timed, timeout: 30_000 });
+        const client = sdk.connect("http://localhost", {
+          ...options,
+          fetch: timed,
+          timeout: 30_000,
+        });
         assert.deepEqual(await readAll(sdk, client.create(STREAM)), { text: "a" });
         assert.deepEqual([fetch.requests.length, clock.now()], [1, 90_000]);
         assert.ok(headAt < 30_000, `the head came after ${headAt} ms`);
@@ -119,7 +135,11 @@ for (const [name, sdk] of Object.entries(SDKS)) {
 
 describe("a slow stream that fails before its content", () => {
   const { opening, ping, content, ending, error } = SDKS.OpenAI;
-  const chunks = [{ body: opening }, ...Array(8).fill({ afterMs: 5000, body: ping }), { body: error }];
+  const chunks = [
+    { body: opening },
+    ...Array(8).fill({ afterMs: 5000, body: ping }),
+    { body: error },
+  ];
   const failing = { ...streaming([]), chunks };
   const call = (replies, signal) => {
     const clock = new VirtualClock(0);

@@ -28,7 +28,12 @@ const COMPLETION = { status: 200, body: JSON.stringify(whole("a")), delayMs: 100
 
 it("maxInFlight counts a stream until its body ends", async () => {
   const chunks = [{ body: content("a") }, { afterMs: 1000, body: ending }];
-  const times = await arrivals(30, { maxInFlight: 3 }, { ...streaming([]), chunks }, prompt("m", { stream: true }));
+  const times = await arrivals(
+    30,
+    { maxInFlight: 3 },
+    { ...streaming([]), chunks },
+    prompt("m", { stream: true }),
+  );
   assert.deepEqual([times.length, busiest(times, 1000)], [30, 3]);
   assert.ok(times.at(-1) < 10_000);
 });

@@ -1,27 +1,27 @@
 // A user's program, which is type-checked and never run.
 
 import { createOpenAI } from "@ai-sdk/openai";
+import Anthropic from "@anthropic-ai/sdk";
+import { REST } from "@discordjs/rest";
 import { GoogleGenAI } from "@google/genai";
 import { WebClient } from "@slack/web-api";
 import axios from "axios";
-import { Telegraf } from "telegraf";
-import Anthropic from "@anthropic-ai/sdk";
-import { REST } from "@discordjs/rest";
 import { Bot } from "grammy";
 import OpenAI from "openai";
 import { createFetch } from "reprise-retry";
 import {
-  anthropicOptions,
-  discordOptions,
-  grammyOptions,
-  openaiOptions,
   aiSdkOptions,
+  anthropicOptions,
   axiosOptions,
+  discordOptions,
   genaiOptions,
+  grammyOptions,
   keyByUpdate,
+  openaiOptions,
   slackOptions,
   withTelegraf,
 } from "reprise-retry/presets";
+import { Telegraf } from "telegraf";
 
 globalThis.fetch = createFetch({ fetch, retry: { attempts: 2 } });
 new Bot("token", { client: grammyOptions() }).use(keyByUpdate());

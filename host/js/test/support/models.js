@@ -14,7 +14,10 @@ const choice = (delta, finish_reason = null) =>
   data({ choices: [{ index: 0, delta, finish_reason }] });
 
 const OPENAI_ERROR = { error: { type: "server_error", code: 500, message: "Overloaded" } };
-const ANTHROPIC_ERROR = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
+const ANTHROPIC_ERROR = {
+  type: "error",
+  error: { type: "overloaded_error", message: "Overloaded" },
+};
 
 /** What the tests need to know of each SDK. */
 export const SDKS = {
