@@ -43,7 +43,11 @@ impl Hint {
         // Some clients join a repeated header with commas.
         let longest =
             || text.split(',').try_fold(0.0, |longest, item| Some(wait(item)?.max(longest)));
-        Self::new(wait(text).or_else(longest)?, source)
+        // `1,200` could be two numbers or one, and one is the longer wait. `120,120` is a repeat.
+        let is_repeat = text.split_once(',').is_some_and(|(first, second)| first == second);
+        let grouped = prose::amount(text).filter(|(_, rest)| rest.is_empty() && text.contains(',') && !is_repeat);
+        let whole = wait(text).or_else(|| wait(&grouped?.0.to_string()));
+        Self::new(whole.or_else(longest)?, source)
     }
 
     /// `retry-after-ms`, else `Retry-After`.
@@ -144,53 +148,4 @@ fn instant(text: &str) -> Option<Millis> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn headers_give_the_wait_that_the_server_meant() {
-        const NOW: Millis = 784_111_717_000.0; // A minute before the dates below.
-        let cases = [
-            ("retry-after: 2", Some(2_000.0)),
-            ("Retry-After: 1.1", Some(1_100.0)),
-            ("retry-after: 0.0001", Some(1.0)),
-            ("retry-after: 2, 5", Some(5_000.0)),
-            ("retry-after: 5\nretry-after: 2", Some(5_000.0)),
-            ("retry-after-ms: 20.5\nretry-after: 9", Some(21.0)),
-            ("retry-after-ms: soon\nretry-after: 9", Some(9_000.0)),
-            ("retry-after: Sun, 06 Nov 1994 08:49:37 GMT", Some(60_000.0)),
-            ("retry-after: Sunday, 06-Nov-94 08:49:37 GMT", Some(60_000.0)),
-            ("retry-after: Sun Nov  6 08:49:37 1994", Some(60_000.0)),
-            ("retry-after: Sun, 06 Nov 1994 08:00:00 GMT", None),
-            ("retry-after: 1e999", Some(LONGEST)),
-            ("retry-after: 0", None),
-            ("retry-after: -3", None),
-            ("retry-after: NaN", None),
-            ("retry-after: inf", None),
-            ("retry-after:", None),
-        ];
-        for (headers, wait) in cases {
-            let hint = Hint::from_headers(&Headers::parse(headers), NOW);
-            assert_eq!(hint.map(|hint| hint.wait), wait, "{headers}");
-        }
-    }
-
-    #[test]
-    fn prose_gives_the_wait_that_the_server_meant() {
-        let cases = [
-            ("Please try again in 120ms. Visit the docs", Some(120.0)),
-            ("Please try again in 6.5s.", Some(6_500.0)),
-            ("Please try again in 7m12s", Some(432_000.0)),
-            ("Please retry in 45.5s", Some(45_500.0)),
-            ("Try again in 2 minutes", Some(120_000.0)),
-            ("Try again in 1 hr, 2 minutes and 30 seconds", Some(3_750_000.0)),
-            ("Try again in 2s, 5 of 5 used", Some(2_000.0)),
-            ("Too Many Requests: retry after 7", Some(7_000.0)),
-            ("Please retry after 7. Thanks", Some(7_000.0)),
-            ("Please try again in a while", None),
-        ];
-        for (message, wait) in cases {
-            assert_eq!(Hint::from_message(message, 0.0).map(|hint| hint.wait), wait, "{message}");
-        }
-    }
-}
+mod tests;

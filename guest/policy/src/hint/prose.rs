@@ -77,6 +77,8 @@ fn after_lead(text: &str, lead: &str, now: Millis) -> Option<Millis> {
         _ if goes_on => None,
         "after" | "at" if wait > 10.0 * YEAR && (wait - now).abs() < YEAR => Some(wait - now),
         "after" | "in" => Some(wait),
+        // Telegram's `FLOOD_WAIT_17`.
+        "" if text.starts_with('_') => Some(wait),
         _ => None,
     }
 }
@@ -138,7 +140,7 @@ fn term(text: &str) -> Option<(Millis, &str)> {
 }
 
 /// The number at the start of `text`, such as `6.5`, `1,200`, `two` or `an`, and what follows.
-fn amount(text: &str) -> Option<(f64, &str)> {
+pub fn amount(text: &str) -> Option<(f64, &str)> {
     let (word, after) = split_while(text, |c| c.is_ascii_alphabetic());
     if !word.is_empty() {
         let is_article = word.len() <= 2 && starts_with("an", word);

@@ -359,8 +359,16 @@ impl<'p, 'r, 'h> Routes<'p, 'r, 'h> {
                 text.extend(self.name.iter().flat_map(|name| [name.shown.as_str(), &name.unlisted]))
             }
             "path" | "url" => {
-                text.push('/');
-                request.path().iter().for_each(|segment| text.extend([segment, "/"]));
+                for segment in request.path() {
+                    text.push('/');
+                    // A slash that was encoded is no separator.
+                    if segment.contains('/') {
+                        text.push_str(&segment.replace('/', "%2F"));
+                    } else {
+                        text.push_str(segment);
+                    }
+                }
+                text.push_str(if request.path().is_empty() { "/" } else { "" });
                 for field in request.query().iter().filter(|_| wanted == "url") {
                     if !self
                         .profile

@@ -142,9 +142,8 @@ fn is_id(profile: &Profile, name: &str) -> bool {
 
 fn is_item_stateless(profile: &Profile, item: Json) -> bool {
     let kind = item.get("type");
-    !kind.is_set()
-        || (is_in(profile, |own| &own.items, &kind.text())
-            && are_tools_stateless(profile, item.get("tools")))
+    (!kind.is_set() || is_in(profile, |own| &own.items, &kind.text()))
+        && are_tools_stateless(profile, item.get("tools"))
 }
 
 fn are_tools_stateless(profile: &Profile, tools: Json) -> bool {

@@ -18,6 +18,8 @@ mod operation;
 mod print;
 mod request;
 mod route_name;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::borrow::Cow;

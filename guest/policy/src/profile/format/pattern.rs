@@ -136,6 +136,10 @@ fn fits(run: &[Segment], path: &Segments) -> bool {
 
 impl Segment {
     fn new(text: &str) -> Read<Self> {
+        // Many routers write a placeholder so, and here it would match nothing.
+        if text.starts_with(':') {
+            return Err(Problem::new("must write a placeholder as {name}, not :name"));
+        }
         let (mut glob, mut names, mut rest) = (Vec::new(), Vec::new(), text);
         // The text is ASCII.
         while let Some((first, after)) = rest.split_at_checked(1) {

@@ -29,7 +29,7 @@ impl Problem {
     }
 
     pub fn under(mut self, key: &str) -> Self {
-        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         let key = key.get(..key.floor_char_boundary(64)).unwrap_or_default();
         self.path = if is_plain && !key.is_empty() {
             [".", key, &self.path].concat()
@@ -44,8 +44,9 @@ impl Problem {
         self
     }
 
-    pub fn message(&self, profile: &str) -> String {
-        ["profiles.", profile, &self.path, " ", &self.text].concat()
+    pub fn message(self, profile: &str) -> String {
+        let Self { path, text } = self.under(profile);
+        ["profiles", &path, " ", &text].concat()
     }
 }
 

@@ -63,6 +63,7 @@ pub fn read(name: &str, data: &str) -> Event {
         _ if name == "error" => Event::Error,
         "ping" | "keepalive" | "keep-alive" | "keep_alive" | "heartbeat" => Event::Ping,
         _ if json.raw == "[DONE]" => Event::End,
+        "message_stop" => Event::End,
         _ if json.is_blank() => Event::Ping,
 
         // Anthropic
@@ -72,7 +73,6 @@ pub fn read(name: &str, data: &str) -> Event {
         }
         "message_delta" if found.piece.get("stop_reason").is_blank() => Event::Empty,
         "message_delta" => Event::Last,
-        "message_stop" => Event::End,
         "completion" if found.stop.is_blank() => content_if(!found.piece.is_blank()),
         "completion" => Event::Last,
 
