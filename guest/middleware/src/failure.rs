@@ -10,8 +10,8 @@ pub fn name(code: &ErrorCode) -> Failure {
         DestinationUnavailable
         | DestinationIpUnroutable
         | ConnectionRefused
-        | ConnectionTimeout
-        | ConnectionLimitReached => Failure::Connect,
+        | ConnectionTimeout => Failure::Connect,
+        ConnectionLimitReached => Failure::Shortage,
         TlsCertificateError => Failure::Certificate,
         DestinationIpProhibited
         | ConfigurationError

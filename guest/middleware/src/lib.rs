@@ -2,13 +2,18 @@
 //!
 //! It is a driver like any host, and decides nothing. `docs/middleware.md` shows how to compose it.
 
-mod call;
-mod engine;
 mod failure;
+mod host;
 mod log;
+mod settings;
+mod transport;
 
+use reprise_driver::{Body, Call};
 use wasip3::http::types::{ErrorCode, Request, Response};
-use wasip3::http_compat::{http_from_wasi_request, http_into_wasi_response};
+use wasip3::http_compat::http_from_wasi_request;
+
+use self::host::CallHost;
+use self::transport::Imported;
 
 #[allow(missing_docs)]
 mod bindings {
@@ -28,9 +33,12 @@ bindings::export!(Middleware with_types_in bindings);
 
 impl bindings::exports::wasi::http::client::Guest for Middleware {
     async fn send(request: Request) -> Result<Response, ErrorCode> {
-        let request = http_from_wasi_request(request)?.map(reprise_bodies::Body::new);
-        let result = call::run(request).await;
+        let request = http_from_wasi_request(request)?.map(Body::new);
+        let result = match CallHost::new() {
+            Some(host) => transport::answer(Call::open(host, request).run(Imported).await),
+            None => Err(ErrorCode::ConfigurationError),
+        };
         log::flush().await;
-        http_into_wasi_response(result?)
+        result
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use reprise_policy::{DelaySource, Event, Ground, Outcome};
-use serde_json::json;
+use serde_json::{Value, json};
 
 thread_local! {
     static IS_ENABLED: Cell<bool> = const { Cell::new(false) };
@@ -14,6 +14,10 @@ pub fn set_enabled(is_enabled: bool) {
     IS_ENABLED.set(is_enabled);
 }
 
+pub fn is_enabled() -> bool {
+    IS_ENABLED.get()
+}
+
 pub fn error(problem: &str) {
     PENDING.with_borrow_mut(|pending| pending.extend(["reprise: ", problem, "\n"]));
 }
@@ -22,9 +26,10 @@ pub fn event(event: &Event) {
     if !IS_ENABLED.get() {
         return;
     }
+    let waited = event.waited_ms.iter().map(|&(reason, ms)| (reason.name(), ms));
     let line = json!({
         "kind": event.kind.name(),
-        "provider": event.provider.name(),
+        "provider": event.provider,
         "route": event.route,
         "attempt": event.attempt,
         "reason": event.reason.name(),
@@ -33,8 +38,21 @@ pub fn event(event: &Event) {
         "delaySource": event.delay_source.map(DelaySource::name),
         "ground": event.ground.map(Ground::name),
         "outcome": event.outcome.map(Outcome::name),
+        "call": event.call,
+        "tag": event.tag,
+        "target": event.target,
+        "model": event.model,
+        "rule": event.rule,
+        "waitedMs": event.outcome.map(|_| waited.collect::<Value>()),
     });
     PENDING.with_borrow_mut(|pending| pending.extend([&line.to_string(), "\n"]));
+}
+
+/// Writes what is pending beside the call that is about to wait.
+pub fn flush_soon() {
+    if PENDING.with_borrow(|pending| !pending.is_empty()) {
+        wit_bindgen::spawn_local(flush());
+    }
 }
 
 pub async fn flush() {

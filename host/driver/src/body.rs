@@ -51,6 +51,11 @@ impl Body {
         items.rev().for_each(|item| self.held.push_front(item));
     }
 
+    /// How many bytes there are, if they are all here.
+    pub fn held_size(&self) -> Option<u64> {
+        self.rest.is_none().then(|| self.size_hint().lower())
+    }
+
     /// The bytes, if they are all here.
     pub fn to_bytes(&self) -> Option<Bytes> {
         let chunks = self.held.iter().map(|item| item.as_ref().ok()?.data_ref().cloned());

@@ -13,6 +13,7 @@ mod exports;
 mod held;
 mod host;
 mod incoming;
+mod native;
 mod outgoing;
 mod pipe;
 mod relay;

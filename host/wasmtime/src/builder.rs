@@ -8,7 +8,7 @@ use reprise_policy::{Settings, Sources};
 
 use crate::engine::{Engine, Sink};
 use crate::policy::{Listener, Member};
-use crate::program::{Program, Resolver};
+use crate::program::{Native, Program, Resolver};
 use crate::store::{self, Ticker};
 use crate::{Entry, Event, Overview, Policy, Setting, SetupError, Store, Value, settings};
 
@@ -21,6 +21,7 @@ static SHARED: Mutex<Vec<(Build, Arc<Engine>)>> = Mutex::new(Vec::new());
 struct Build {
     component: Option<PathBuf>,
     memory_limit: Option<usize>,
+    is_native: bool,
 }
 
 /// Options for a [`Policy`]. They win over config files and the environment.
@@ -102,6 +103,13 @@ impl Builder {
     /// Uses these variables in place of the process's. With none, no file is read unasked.
     pub fn variables(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
         self.variables = Some(variables.into_iter().collect());
+        self
+    }
+
+    /// Runs the policy crate directly, in place of the component. A build without the feature
+    /// `component` always does.
+    pub fn native(mut self) -> Self {
+        self.build.is_native = cfg!(feature = "component");
         self
     }
 
@@ -214,8 +222,12 @@ impl Builder {
 
 impl Build {
     fn load(&self) -> Result<Arc<dyn Program>, SetupError> {
-        let path = self.component.as_deref();
-        Ok(Arc::new(crate::component::Sandboxed::load(path, self.memory_limit)?))
+        #[cfg(feature = "component")]
+        if !self.is_native {
+            let path = self.component.as_deref();
+            return Ok(Arc::new(crate::component::Sandboxed::load(path, self.memory_limit)?));
+        }
+        Ok(Arc::new(Native))
     }
 }
 

@@ -20,6 +20,8 @@ use tokio::time::{Instant, timeout_at};
 use tower::Service;
 
 use self::connect::Connector;
+#[cfg(feature = "reqwest")]
+pub(crate) use self::pool::stated_idle_timeout;
 use self::pool::{Connection, Origin, Pool};
 use crate::{Body, BoxError, Failure, TransportError, failure};
 

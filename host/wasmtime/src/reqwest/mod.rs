@@ -1,6 +1,9 @@
 //! The policy as reqwest middleware.
 
+mod closing;
+
 use std::cell::Cell;
+use std::sync::Arc;
 
 use http::{Extensions, Request, Response, Uri};
 use http_body::Body as _;
@@ -10,6 +13,7 @@ use reprise_policy::Millis;
 use reqwest::{ResponseBuilderExt, Url, redirect};
 use reqwest_middleware::{Middleware, Next};
 
+use self::closing::{Closing, MOST_IDLE_TIME};
 use crate::{Body, BoxError, Failure, Policy, failure};
 
 tokio::task_local! {
@@ -22,6 +26,7 @@ impl Policy {
     ///
     /// A call that ends with no response fails with `reqwest_middleware::Error::Middleware`,
     /// which downcasts to [`Error`](crate::Error). The client's timeouts apply to each attempt.
+    /// Its idle connections are closed after 4 seconds, before any common server closes them.
     ///
     /// ```no_run
     /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -51,15 +56,18 @@ impl Policy {
             redirects.redirect(attempt)
         });
         Ok((
-            client.redirect(watched).retry(reqwest::retry::never()).build()?,
-            ReqwestMiddleware(self.clone()),
+            client.redirect(watched).retry(reqwest::retry::never()).pool_idle_timeout(MOST_IDLE_TIME).build()?,
+            ReqwestMiddleware { policy: self.clone(), closing: Arc::default() },
         ))
     }
 }
 
 /// The middleware that [`Policy::reqwest`] installs.
 #[derive(Clone, Debug)]
-pub struct ReqwestMiddleware(Policy);
+pub struct ReqwestMiddleware {
+    policy: Policy,
+    closing: Arc<Closing>,
+}
 
 #[async_trait::async_trait]
 impl Middleware for ReqwestMiddleware {
@@ -81,8 +89,8 @@ impl Middleware for ReqwestMiddleware {
         let uri = request.uri().clone();
         let extensions = Mutex::new(extensions);
         let shared = Shared { template, uri, extensions, next, has_body, is_reusable };
-        let attempts = Attempts { shared: &shared, was_redirected: false };
-        let called = self.0.call(request, attempts).await;
+        let attempts = Attempts { shared: &shared, closing: &self.closing, was_redirected: false };
+        let called = self.policy.call(request, attempts).await;
         let (mut head, body) = called.map_err(reqwest_middleware::Error::middleware)?.into_parts();
 
         // Only a builder can set the extension in which reqwest looks for the URL.
@@ -109,6 +117,7 @@ struct Shared<'a> {
 #[derive(Clone)]
 struct Attempts<'a, 'b> {
     shared: &'a Shared<'b>,
+    closing: &'a Closing,
     was_redirected: bool,
 }
 
@@ -126,6 +135,7 @@ impl Transport for Attempts<'_, '_> {
         *request.body_mut() =
             has_body.then(|| bytes.map_or_else(|| reqwest::Body::wrap(body), Into::into));
 
+        self.closing.wait_out(request.url()).await;
         let mut extensions = self.shared.extensions.lock().clone();
         let sending = next.clone().run(request, &mut extensions);
         let result;
@@ -139,6 +149,7 @@ impl Transport for Attempts<'_, '_> {
             reqwest_middleware::Error::Reqwest(error) => failure::named(error.without_url()),
             reqwest_middleware::Error::Middleware(error) => failure::named(BoxError::from(error)),
         })?;
+        self.closing.note(&response);
         let moved = (response.url() != template.url()).then(|| response.url().clone());
         let mut response = Response::from(response).map(Body::new);
         if let Some(url) = moved {
