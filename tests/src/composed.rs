@@ -109,12 +109,9 @@ pub async fn finish(mut reprise: Command, calls: &[Value]) -> Ran {
                 )
                 .await
             }
-            None => Report {
-                outcome: "failed".into(),
-                error: result["error"].as_str().map(Into::into),
-                ..Report::default()
-            },
+            None => Report { outcome: "failed".into(), ..Report::default() },
         };
+        let report = Report { error: result["error"].as_str().map(Into::into), ..report };
         let time = |name: &str| result[name].as_f64().unwrap_or_default();
         ran.results.push(Timed {
             report,

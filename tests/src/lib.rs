@@ -10,6 +10,7 @@ pub mod scenario;
 pub mod score;
 pub mod socket;
 pub mod stage;
+pub mod tls;
 pub mod world;
 
 use std::path::{Path, PathBuf};

@@ -72,7 +72,8 @@ pub fn answer(result: Result<Response<Body>, Error>) -> Result<types::Response, 
 /// The last attempt's code, unless that would hide that an earlier one may have arrived.
 fn call_code(error: Error) -> ErrorCode {
     let code = cause_code(&error);
-    let shows_doubt = |code: &ErrorCode| matches!(failure::name(code), Failure::Reset | Failure::Timeout);
+    let shows_doubt =
+        |code: &ErrorCode| matches!(failure::name(code), Failure::Reset | Failure::Timeout);
     code.filter(|code| error.outcome() != Outcome::Unknown || shows_doubt(code))
         .unwrap_or_else(|| ErrorCode::InternalError(Some(format!("reprise: {error}"))))
 }

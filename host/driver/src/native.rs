@@ -20,7 +20,15 @@ impl Exports for Engine {
         Ok(())
     }
 
-    fn enter(&mut self, call: CallId, now: Millis, method: &str, url: &str, headers: &str, client: ClientId) -> Result<()> {
+    fn enter(
+        &mut self,
+        call: CallId,
+        now: Millis,
+        method: &str,
+        url: &str,
+        headers: &str,
+        client: ClientId,
+    ) -> Result<()> {
         self.enter(call, now, [method, url, headers].map(String::from), client);
         Ok(())
     }
@@ -78,15 +86,39 @@ impl Exports for Engine {
         Ok(self.cancel(call, now))
     }
 
-    fn begin(&mut self, call: CallId, now: Millis, method: &str, url: &str, headers: &str, text: &str, size: u32, client: ClientId) -> Result<u32> {
-        Ok(self.begin(call, now, [method, url, headers].map(String::from), text.into(), size, client))
+    fn begin(
+        &mut self,
+        call: CallId,
+        now: Millis,
+        method: &str,
+        url: &str,
+        headers: &str,
+        text: &str,
+        size: u32,
+        client: ClientId,
+    ) -> Result<u32> {
+        Ok(self.begin(
+            call,
+            now,
+            [method, url, headers].map(String::from),
+            text.into(),
+            size,
+            client,
+        ))
     }
 
     fn finish(&mut self, call: CallId, now: Millis, status: u16, headers: &str) -> Result<bool> {
         Ok(self.finish(call, now, status, headers))
     }
 
-    fn relay(&mut self, call: CallId, now: Millis, waited: Millis, text: &str, flow: Flow) -> Result<i32> {
+    fn relay(
+        &mut self,
+        call: CallId,
+        now: Millis,
+        waited: Millis,
+        text: &str,
+        flow: Flow,
+    ) -> Result<i32> {
         Ok(self.relay(call, now, waited, text, flow))
     }
 

@@ -1,8 +1,11 @@
-//! Fake Telegram, Discord and model providers, with limits, faults and a ledger.
+//! Fake Telegram, Discord, Slack, model providers and a plain API, with limits, faults and a ledger.
 
+mod damage;
 mod discord;
 mod limit;
 mod model;
+mod orders;
+mod slack;
 mod telegram;
 
 use std::collections::HashMap;
@@ -81,6 +84,14 @@ pub enum Fault {
     BadGatewayBefore,
     ResetAfter,
     BadGatewayAfter,
+    /// The body of a success breaks off.
+    BodyReset,
+    /// The body of a success stops coming.
+    BodyStall,
+    /// A stream ends cleanly before its last event.
+    StreamCut,
+    /// A stream carries an error in place of its rest.
+    StreamError,
 }
 
 /// A fixed reply.
@@ -242,25 +253,30 @@ impl State {
     fn answer(&mut self, seen: Seen) -> Reply {
         let api: &dyn Api = match seen.path.as_str() {
             path if path.starts_with("/bot") => &telegram::Telegram,
+            path if path.starts_with("/api/chat.") => &slack::Slack,
             path if path.starts_with("/api/") => &discord::Discord,
+            path if path.starts_with("/orders/") => &orders::Orders,
             _ => &model::Models,
         };
         let (chat, text) = api.address(&seen);
         let fault = self.spec.faults.once.remove(&text).or_else(|| self.draw_fault(seen.at_ms));
-        let processed = matches!(fault, None | Some(Fault::ResetAfter | Fault::BadGatewayAfter))
-            .then(|| {
-                self.refuse(&chat).unwrap_or_else(|| {
-                    let operation = format!("{} {}", seen.method, seen.path);
-                    let delivery = Delivery {
-                        at_ms: seen.at_ms,
-                        chat,
-                        text: text.clone(),
-                        operation,
-                        fields: seen.fields.clone(),
-                    };
-                    api.process(self, &seen, delivery)
-                })
-            });
+        let processed = (!matches!(
+            fault,
+            Some(Fault::Unavailable | Fault::ResetBefore | Fault::BadGatewayBefore)
+        ))
+        .then(|| {
+            self.refuse(&chat).unwrap_or_else(|| {
+                let operation = format!("{} {}", seen.method, seen.path);
+                let delivery = Delivery {
+                    at_ms: seen.at_ms,
+                    chat,
+                    text: text.clone(),
+                    operation,
+                    fields: seen.fields.clone(),
+                };
+                api.process(self, &seen, delivery)
+            })
+        });
         let gateway = |status, body: &str| Reply {
             status: Some(status),
             body: Some(body.into()),
@@ -273,6 +289,7 @@ impl State {
             Some(Fault::ResetBefore | Fault::ResetAfter) => {
                 Reply { fault: Some(case::Fault::Reset), ..Reply::default() }
             }
+            Some(fault) => damage::apply(fault, processed.unwrap_or_default(), &mut self.rng),
         };
         reply.delay_ms = self.spec.latency_ms.max(if reply.status == Some(200) {
             self.spec.success_ms
@@ -328,6 +345,15 @@ impl State {
             self.meter(name.clone(), *limit, now).into_iter().for_each(|meter| meter.left -= cost);
         }
         full
+    }
+
+    /// Charges a request to `name` and to the whole, or gives the headers that refuse it.
+    fn throttle(&mut self, name: &str, now: f64) -> Option<Map<String, Value>> {
+        let meters =
+            [(name.into(), self.spec.limit, 1.0), ("global".into(), self.spec.global_limit, 1.0)];
+        let seconds = (self.charge(&meters, now)?.1 / 1e3).ceil();
+        self.hint_ms = Some(seconds * 1e3);
+        Some(Map::from_iter([("retry-after".into(), json!(seconds as u64))]))
     }
 
     /// Records a delivery, and returns its id.

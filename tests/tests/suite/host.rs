@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -11,16 +12,18 @@ use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
 use reprise_cli::report::Report;
-use reprise_host::{Body, BoxError, Outcome, Policy, Reason};
+use reprise_host::{Body, BoxError, Builder, Outcome, Policy, Reason};
 use reprise_tests::process::eventually;
 use reprise_tests::socket::{Server, handler};
+use reprise_tests::world::World;
 use reprise_tests::{SECRET, in_repo};
 use serde_json::json;
 use tokio::sync::mpsc;
-use tower::{Service, ServiceExt};
+use tokio::time::{Instant, sleep};
+use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::support::{
-    delivered, flood, get, policy, post, quick_policy, recording, script, send_message,
+    delivered, flood, get, policy, post, quick_policy, recording, script, send_message, spec,
     telegram_url, world,
 };
 
@@ -118,7 +121,7 @@ async fn a_body_is_replayed_up_to_128_mib_and_sent_once_beyond() {
     for (extra, expected) in [(0, vec![128 << 20; 2]), (1, vec![(128 << 20) + 1])] {
         let sizes = Arc::new(Mutex::new(Vec::new()));
         let seen = sizes.clone();
-        let server = tower::service_fn(move |request: Request<Body>| {
+        let server = service_fn(move |request: Request<Body>| {
             let seen = seen.clone();
             async move {
                 let size = bytes::Buf::remaining(&request.into_body().collect().await?.aggregate());
@@ -195,23 +198,50 @@ async fn a_trap_ends_calls_honestly_and_the_next_call_works() {
 }
 
 #[tokio::test]
-async fn clients_with_equal_settings_share_an_engine() {
+async fn clients_share_an_engine_whatever_their_settings() {
     let (server, _) = world(json!({ "refusals": [flood("1", 900)] }));
-    let shared = |builder: reprise_host::Builder| {
-        builder.variables([]).provider("telegram").build().unwrap().service()
+    let send = async |builder: Builder| {
+        let client = builder.variables([]).provider("telegram").build().unwrap().service();
+        let report = Report::of(client.oneshot(send_message(&server.url, 1, "hi")).await).await;
+        (report.outcome, report.attempts.unwrap())
     };
-    let send = async |builder| {
-        Report::of(shared(builder).oneshot(send_message(&server.url, 1, "hi")).await).await
+    assert_eq!(send(Policy::builder().retry("attempts", 7)).await, ("deferred".into(), 1));
+    assert_eq!(send(Policy::builder().retry("attempts", 8)).await, ("deferred".into(), 0));
+    assert_eq!(send(Policy::builder().isolated()).await, ("ok".into(), 1));
+}
+
+#[tokio::test]
+async fn clients_that_are_dropped_leave_nothing_in_the_engine() {
+    // Policies with one memory limit share an engine, which traps if it outgrows that.
+    let config = json!({ "profiles": { "p": { "hosts": ["h".repeat(60)], "routes": vec![json!({ "match": format!("GET /{}", "x".repeat(100)), "effect": "none" }); 50] } } });
+    let make = |attempts: i32| {
+        let builder = Policy::builder().variables([]).memory_limit(5 << 20);
+        builder.config_text(config.to_string()).retry("attempts", attempts).build().unwrap()
     };
-    assert_eq!(
-        send(Policy::builder().retry("attempts", 7).retry("jitter", 0.5)).await.attempts,
-        Some(1)
-    );
-    assert_eq!(
-        send(Policy::builder().retry("jitter", 0.5).retry("attempts", 7)).await.attempts,
-        Some(0)
-    );
-    assert_eq!(send(Policy::builder().retry("attempts", 8)).await.outcome, "ok");
+    let server = service_fn(|_| async { Ok::<_, BoxError>(Response::new(Body::default())) });
+    for attempts in 1..=600 {
+        make(attempts).layer(server).oneshot(get("http://fake/")).await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn closing_ends_one_clients_waits_and_draining_waits_for_its_calls() {
+    let world = World::new(spec(json!({ "latencyMs": 1000, "refusals": [flood("1", 30)] })));
+    let policy = policy().build().unwrap();
+    let mut client = policy.layer(world.service());
+    let waiting = tokio::spawn(client.call(send_message("http://fake", 1, "waits")));
+    sleep(Duration::from_millis(1500)).await;
+    let flying = tokio::spawn(client.call(send_message("http://fake", 2, "flies")));
+    let status = policy.status();
+    assert_eq!((&status["calls"], &status["waiting"]), (&json!(2), &json!(1)));
+    assert!(status["scopes"][0]["boundBy"] == "cool-down" && !status.to_string().contains(SECRET));
+
+    let closed = Instant::now();
+    policy.close();
+    policy.drain().await;
+    assert_eq!((closed.elapsed().as_secs(), policy.census().calls), (1, 0));
+    assert_eq!(Report::of(waiting.await.unwrap()).await.outcome, "deferred");
+    assert_eq!(Report::of(flying.await.unwrap()).await.outcome, "ok");
 }
 
 #[test]

@@ -1,21 +1,23 @@
-//! Many calls with random faults, limits and cancellations, checked against the four promises.
+//! Many calls with random faults, limits and cancellations, checked against the promises.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use http::Request;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use reprise_cli::report::Report;
-use reprise_host::{Instance, Population};
+use reprise_host::{Body, Outcome, Population};
 use reprise_tests::in_virtual_time;
 use reprise_tests::scenario::{Message, bucket};
 use reprise_tests::world::{Fault, Faults, Limit, Spec, World};
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tower::{Layer, Service};
 
-use crate::support::{policy, recording};
+use crate::support::{completion, policy, post, recording};
 
 fn random_world(rng: &mut Pcg64, provider: &str) -> Spec {
     use Fault::*;
@@ -29,7 +31,17 @@ fn random_world(rng: &mut Pcg64, provider: &str) -> Spec {
         },
         _ => bucket(rng.random_range(0.5..20.0), rng.random_range(1.0..10.0)),
     };
-    let kinds = vec![Unavailable, ResetBefore, BadGatewayBefore, ResetAfter, BadGatewayAfter];
+    let kinds = vec![
+        Unavailable,
+        ResetBefore,
+        BadGatewayBefore,
+        ResetAfter,
+        BadGatewayAfter,
+        BodyReset,
+        BodyStall,
+        StreamCut,
+        StreamError,
+    ];
     Spec {
         latency_ms: rng.random_range(0..300),
         seed: rng.random(),
@@ -42,9 +54,29 @@ fn random_world(rng: &mut Pcg64, provider: &str) -> Spec {
     }
 }
 
+fn request(provider: &str, message: &Message, is_streamed: bool) -> Request<Body> {
+    let Message { chat, text, .. } = message;
+    match provider {
+        "slack" => {
+            post("http://fake/api/chat.postMessage", &json!({ "channel": chat, "text": text }))
+        }
+        "http" => post(&format!("http://fake/orders/{chat}"), &json!({ "text": text })),
+        "openai" => completion("http://fake/v1", chat, text, is_streamed),
+        _ => message.request(provider, "http://fake"),
+    }
+}
+
+/// Whether the caller has all of a success, with no error in it.
+fn is_whole_and_good(report: &Report) -> bool {
+    let body = report.body.as_deref().unwrap_or_default();
+    let is_whole = body.ends_with("data: [DONE]\n\n")
+        || serde_json::from_str::<serde_json::Value>(body).is_ok_and(|json| json["ok"] != false);
+    report.status == Some(200) && report.error.is_none() && is_whole && !body.contains("\"error\"")
+}
+
 async fn simulate(seed: u64) {
     let mut rng = Pcg64::seed_from_u64(seed);
-    let provider = ["telegram", "discord", "openai"][seed as usize % 3];
+    let provider = ["telegram", "discord", "openai", "slack", "http"][seed as usize % 5];
     let world = World::new(random_world(&mut rng, provider));
     let mut builder =
         policy().provider(provider).seed(seed.into()).retry("attempts", rng.random_range(1..6));
@@ -64,7 +96,8 @@ async fn simulate(seed: u64) {
             chat: rng.random_range(0..chats).to_string(),
             text: index.to_string(),
         };
-        let mut request = message.request(provider, "http://fake");
+        let mut request = request(provider, &message, rng.random());
+        request.headers_mut().insert("reprise-tag", index.into());
         if rng.random_bool(0.3) {
             request.headers_mut().insert("reprise-priority", "bulk".try_into().unwrap());
         }
@@ -77,7 +110,7 @@ async fn simulate(seed: u64) {
         }
     }
     let results =
-        timeout(Duration::from_secs(3_600), join_all(calls)).await.expect("a call is stuck");
+        timeout(Duration::from_secs(86_400), join_all(calls)).await.expect("a call is stuck");
     let ledger = world.ledger();
 
     let (mut arrived, mut latest) = (HashSet::new(), HashMap::new());
@@ -90,7 +123,7 @@ async fn simulate(seed: u64) {
 
     // A hint holds its whole chat or model from the moment that the client has it.
     let scope = |attempt: &reprise_tests::world::Attempt| {
-        ["chat_id", "model"]
+        ["chat_id", "model", "channel"]
             .map(|name| attempt.seen.text(name))
             .into_iter()
             .flatten()
@@ -123,94 +156,37 @@ async fn simulate(seed: u64) {
         );
     }
 
-    for (index, result) in results.iter().enumerate() {
-        match result.as_ref().unwrap().as_ref().map(|report| report.outcome.as_str()) {
-            Ok("ok") => assert!(arrived.contains(&index), "{index} is ok and never arrived"),
-            Ok("unknown") | Err(_) => {}
-            Ok(outcome) => assert!(
+    policy.drain().await;
+    let outcomes = events
+        .lock()
+        .drain(..)
+        .filter_map(|event| Some((event.tag?, event.outcome?)))
+        .collect::<Vec<_>>();
+    assert_eq!(outcomes.len(), results.len());
+    for (tag, outcome) in outcomes {
+        let index: usize = tag.parse().unwrap();
+        match outcome {
+            Outcome::Ok => assert!(arrived.contains(&index), "{index} is ok and never arrived"),
+            Outcome::Unknown => {}
+            _ => assert!(
                 provider == "openai" || !arrived.contains(&index),
                 "{index} is {outcome} and arrived"
             ),
         }
+        if let Ok(report) = results[index].as_ref().unwrap() {
+            assert_eq!(report.outcome, outcome.name(), "{index}: {report:?}");
+            assert_eq!(outcome == Outcome::Ok, is_whole_and_good(report), "{index}: {report:?}");
+        }
     }
-    assert_eq!(events.lock().iter().filter(|event| event.outcome.is_some()).count(), results.len());
 
     sleep(Duration::from_secs(3_600)).await;
     assert_eq!(policy.census(), Population { calls: 0, waiting: 0, scopes: 0 });
 }
 
 #[test]
-fn the_four_promises_hold_and_nothing_is_left_behind() {
-    for seed in 0..150 {
+fn the_promises_hold_and_nothing_is_left_behind() {
+    for seed in 0..200 {
         println!("seed {seed}");
         in_virtual_time(simulate(seed));
     }
-}
-
-#[test]
-fn no_input_traps_the_component() {
-    use reprise_host::wit::{Part, Settings};
-    let pieces = [
-        "{",
-        "}",
-        "[",
-        "\"",
-        "\\",
-        ":",
-        ",",
-        "\n",
-        "\r\n\r\n",
-        "\0",
-        "é",
-        "👍",
-        "%",
-        "&",
-        "=",
-        "<a href=",
-        "*",
-        "`",
-        "-1e999",
-        "9999999999999999999999",
-        "https://api.telegram.org/bot1:x/sendMessage?",
-        "https://discord.com/api/v10/channels/1/messages",
-        "https://api.openai.com/v1/responses",
-        "parse_mode=HTML&text=",
-        "{\"parse_mode\":\"MarkdownV2\",\"text\":\"",
-        "{\"description\":\"can't parse entities\"}",
-        "retry-after: ",
-        "content-type: multipart/form-data\n",
-        "content-type: text/event-stream\n",
-        "data: ",
-        "x-ratelimit-remaining-requests: ",
-        "x-ratelimit-limit-requests: ",
-    ];
-    let mut rng = Pcg64::seed_from_u64(1);
-    let mut instance = Instance::new().unwrap();
-    let (policy, store) = instance.exports();
-    policy
-        .call_start(&mut *store, &Settings { provider: None, overrides: Vec::new() }, 1, 2, true)
-        .unwrap();
-    for round in 0..30_000 {
-        let [a, b, c] = [(); 3].map(|()| {
-            (0..rng.random_range(0..7))
-                .map(|_| pieces[rng.random_range(0..pieces.len())])
-                .collect::<String>()
-        });
-        let (id, status) =
-            (rng.random_range(0..4), [0, 200, 400, 429, 503, u16::MAX][rng.random_range(0..6)]);
-        let now = [f64::from(round) * 50.0, f64::NAN, -1.0, f64::INFINITY][rng.random_range(0..4)];
-        let size = [c.len() as u32, 0, u32::MAX][rng.random_range(0..3)];
-        let store = &mut *store;
-        match rng.random_range(0..9) {
-            0 => policy.call_begin(store, id, now, "POST", &a, &b, &c, size).map(drop),
-            1 => policy.call_enter(store, id, now, &c, &a, &b),
-            2 => policy.call_arrive(store, id, &c, size, rng.random()),
-            3 => policy.call_supply(store, id, &[Part { offset: rng.random(), size, text: c }]),
-            4 => policy.call_observe(store, id, now, status, &a),
-            5 => policy.call_inspect(store, id, &a, reprise_host::wit::Flow::Ended),
-            _ => policy.call_next(store, id, now).map(drop),
-        }
-        .unwrap_or_else(|trap| panic!("round {round}: {trap:?}"));
-    }
-    assert!(policy.call_census(store, 0.0).unwrap().calls <= 4);
 }

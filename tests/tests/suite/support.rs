@@ -113,6 +113,15 @@ pub fn send_message(base: &str, chat: i64, text: &str) -> Request<Body> {
     post(&telegram_url(base, "sendMessage"), &serde_json::json!({ "chat_id": chat, "text": text }))
 }
 
+/// A request for a chat completion. `base` ends in `/v1`.
+pub fn completion(base: &str, model: &str, prompt: &str, is_streamed: bool) -> Request<Body> {
+    let messages = serde_json::json!([{ "role": "user", "content": prompt }]);
+    let body = serde_json::json!({ "model": model, "messages": messages, "stream": is_streamed });
+    let mut request = post(&format!("{base}/chat/completions"), &body);
+    request.headers_mut().insert("authorization", format!("Bearer {SECRET}").try_into().unwrap());
+    request
+}
+
 /// A refusal for a world: Telegram's flood wait.
 pub fn flood(chat: &str, seconds: u32) -> Value {
     let body = serde_json::json!({ "ok": false, "error_code": 429, "parameters": { "retry_after": seconds } });

@@ -9,68 +9,38 @@ use reprise_cli::report::Report;
 use reprise_host::{Body, Client, Retry};
 use reprise_tests::process::{Daemon, eventually};
 use reprise_tests::socket::{Server, handler, serve};
+pub use reprise_tests::tls::Tls;
 use rustls::RootCertStore;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
 use tower::{Layer, Service, ServiceExt};
 
 use crate::support::{get, policy, post, quick_policy, reprise, run};
 
-/// A test CA, and a certificate from it for `localhost`.
-struct Tls {
-    acceptor: TlsAcceptor,
-    authority: rcgen::Certificate,
+fn trusting(tls: &Tls) -> Retry<Client> {
+    quick_policy().build().unwrap().layer(tls.client())
 }
 
-impl Tls {
-    fn new(protocol: &str) -> Self {
-        let mut params = rcgen::CertificateParams::default();
-        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        params.distinguished_name.push(rcgen::DnType::CommonName, "test authority");
-        let (authority_key, key) =
-            (rcgen::KeyPair::generate().unwrap(), rcgen::KeyPair::generate().unwrap());
-        let authority = params.self_signed(&authority_key).unwrap();
-        let leaf = rcgen::CertificateParams::new(["localhost".into()]).unwrap();
-        let leaf = leaf.signed_by(&key, &rcgen::Issuer::new(params, authority_key)).unwrap();
-        let config = rustls::ServerConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        );
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let mut config = config
-            .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into().unwrap())
-            .unwrap();
-        config.alpn_protocols = vec![protocol.into()];
-        Self { acceptor: Arc::new(config).into(), authority }
-    }
-
-    fn client(&self) -> Retry<Client> {
-        let mut roots = RootCertStore::empty();
-        roots.add(self.authority.der().clone()).unwrap();
-        quick_policy().build().unwrap().layer(Client::with_roots(roots))
-    }
-
-    /// Answers 200, after cutting the first `resets` connections in their handshake.
-    async fn serve(&self, resets: usize) -> (String, Arc<AtomicUsize>) {
-        let acceptor = self.acceptor.clone();
-        let (address, connections) = listen(move |mut stream, earlier| {
-            let acceptor = acceptor.clone();
-            async move {
-                if earlier < resets {
-                    let _ = stream.read_u8().await;
-                } else if let Ok(stream) = acceptor.accept(stream).await {
-                    serve(stream, handler(|_| async { Ok(Response::new("hello".into())) })).await;
-                }
+/// Answers 200, after cutting the first `resets` connections in their handshake.
+async fn serve_tls(tls: &Tls, resets: usize) -> (String, Arc<AtomicUsize>) {
+    let acceptor = tls.acceptor.clone();
+    let (address, connections) = listen(move |mut stream, earlier| {
+        let acceptor = acceptor.clone();
+        async move {
+            if earlier < resets {
+                let _ = stream.read_u8().await;
+            } else if let Ok(stream) = acceptor.accept(stream).await {
+                serve(stream, handler(|_| async { Ok(Response::new("hello".into())) })).await;
             }
-        })
-        .await;
-        (format!("https://localhost:{}/orders", address.port()), connections)
-    }
+        }
+    })
+    .await;
+    (format!("https://localhost:{}/orders", address.port()), connections)
 }
 
 /// Passes each connection to `each`, with the number before it. Returns the address and the count.
-async fn listen<F: Future<Output = ()> + Send + 'static>(
+pub async fn listen<F: Future<Output = ()> + Send + 'static>(
     each: impl Fn(TcpStream, usize) -> F + Send + 'static,
 ) -> (SocketAddr, Arc<AtomicUsize>) {
     let (listener, connections) =
@@ -84,7 +54,7 @@ async fn listen<F: Future<Output = ()> + Send + 'static>(
     (address, connections)
 }
 
-async fn read_head(stream: &mut TcpStream) -> String {
+pub async fn read_head(stream: &mut TcpStream) -> String {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         head.push(stream.read_u8().await.unwrap());
@@ -93,13 +63,13 @@ async fn read_head(stream: &mut TcpStream) -> String {
 }
 
 /// The outcome, reason and attempts of a POST that is not safe to repeat.
-async fn order(client: &mut Retry<Client>, url: &str) -> (String, String, u32) {
+pub async fn order(client: &mut Retry<Client>, url: &str) -> (String, String, u32) {
     let request = http::Request::post(url).body(Body::default()).unwrap();
     let report = Report::of(client.call(request).await).await;
     (report.outcome, report.reason.unwrap(), report.attempts.unwrap())
 }
 
-fn ended(outcome: &str, reason: &str, attempts: u32) -> (String, String, u32) {
+pub fn ended(outcome: &str, reason: &str, attempts: u32) -> (String, String, u32) {
     (outcome.into(), reason.into(), attempts)
 }
 
@@ -107,7 +77,7 @@ fn ended(outcome: &str, reason: &str, attempts: u32) -> (String, String, u32) {
 async fn tls_works_in_both_versions_over_one_pooled_connection() {
     for (protocol, version) in [("http/1.1", Version::HTTP_11), ("h2", Version::HTTP_2)] {
         let tls = Tls::new(protocol);
-        let ((url, connections), mut client) = (tls.serve(0).await, tls.client());
+        let ((url, connections), mut client) = (serve_tls(&tls, 0).await, trusting(&tls));
         for _ in 0..3 {
             let response = client.call(post(&url, &json!({}))).await.unwrap();
             assert_eq!(response.version(), version);
@@ -119,10 +89,19 @@ async fn tls_works_in_both_versions_over_one_pooled_connection() {
 }
 
 #[tokio::test]
+async fn a_burst_shares_one_http2_connection() {
+    let tls = Tls::new("h2");
+    let ((url, connections), client) = (serve_tls(&tls, 0).await, tls.client());
+    let calls = (0..50).map(|_| client.clone().oneshot(get(&url)));
+    assert!(futures_util::future::join_all(calls).await.iter().all(Result::is_ok));
+    assert_eq!(connections.load(SeqCst), 1);
+}
+
+#[tokio::test]
 async fn an_untrusted_certificate_is_rejected_at_once() {
-    let (url, _) = Tls::new("h2").serve(0).await;
+    let (url, _) = serve_tls(&Tls::new("h2"), 0).await;
     assert_eq!(
-        order(&mut Tls::new("h2").client(), &url).await,
+        order(&mut trusting(&Tls::new("h2")), &url).await,
         ended("rejected", "certificate", 1)
     );
 }
@@ -130,9 +109,12 @@ async fn an_untrusted_certificate_is_rejected_at_once() {
 #[tokio::test]
 async fn a_reset_in_the_handshake_never_left() {
     let tls = Tls::new("h2");
-    assert_eq!(order(&mut tls.client(), &tls.serve(2).await.0).await, ended("ok", "succeeded", 3));
     assert_eq!(
-        order(&mut tls.client(), &tls.serve(9).await.0).await,
+        order(&mut trusting(&tls), &serve_tls(&tls, 2).await.0).await,
+        ended("ok", "succeeded", 3)
+    );
+    assert_eq!(
+        order(&mut trusting(&tls), &serve_tls(&tls, 9).await.0).await,
         ended("exhausted", "handshake", 3)
     );
 }
@@ -177,7 +159,7 @@ async fn only_a_refused_http2_stream_is_known_to_be_unprocessed() {
         })
         .await;
         assert_eq!(
-            order(&mut tls.client(), &format!("https://localhost:{}/", address.port())).await,
+            order(&mut trusting(&tls), &format!("https://localhost:{}/", address.port())).await,
             expected
         );
         assert_eq!(streams.load(SeqCst), requests);
@@ -228,7 +210,7 @@ async fn a_pooled_connection_that_dies_under_a_request_is_not_resent_behind_our_
 #[tokio::test]
 async fn https_proxy_and_no_proxy_are_kept_to() {
     let tls = Tls::new("h2");
-    let ((url, _), roots) = (tls.serve(0).await, tempfile::NamedTempFile::new().unwrap());
+    let ((url, _), roots) = (serve_tls(&tls, 0).await, tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&roots, tls.authority.pem()).unwrap();
     let (proxy, tunnels) = listen(|mut stream, _| async move {
         let head = read_head(&mut stream).await;

@@ -24,7 +24,9 @@ pub struct Closing(Mutex<HashMap<String, Instant>>);
 impl Closing {
     pub fn note(&self, response: &Response) {
         let timeout = stated_idle_timeout(response.headers());
-        if let Some(timeout) = timeout.filter(|&timeout| timeout > MARGIN && timeout <= MOST_IDLE_TIME) {
+        if let Some(timeout) =
+            timeout.filter(|&timeout| timeout > MARGIN && timeout <= MOST_IDLE_TIME)
+        {
             let (mut closes, now) = (self.0.lock(), Instant::now());
             closes.retain(|_, &mut close| now < close + MARGIN);
             closes.insert(response.url().authority().into(), now + timeout);

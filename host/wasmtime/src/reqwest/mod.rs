@@ -56,7 +56,11 @@ impl Policy {
             redirects.redirect(attempt)
         });
         Ok((
-            client.redirect(watched).retry(reqwest::retry::never()).pool_idle_timeout(MOST_IDLE_TIME).build()?,
+            client
+                .redirect(watched)
+                .retry(reqwest::retry::never())
+                .pool_idle_timeout(MOST_IDLE_TIME)
+                .build()?,
             ReqwestMiddleware { policy: self.clone(), closing: Arc::default() },
         ))
     }
