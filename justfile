@@ -24,20 +24,27 @@ fresh:
 lint: && js::lint python::lint
     cargo fmt --all --check
     cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+    cargo fmt --manifest-path tests/native/Cargo.toml --check
     cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
     cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- --deny warnings
+    cargo clippy --locked --manifest-path tests/native/Cargo.toml --target-dir target --all-targets -- --deny warnings
 
 # Format all code
 fmt: && js::fmt python::fmt
     cargo fmt --all
     cargo fmt --manifest-path tests/fuzz/Cargo.toml
+    cargo fmt --manifest-path tests/native/Cargo.toml
 
 # The tests of every language
-test: test-rust (binaries "debug") js::test python::test
+test: test-rust test-native (binaries "debug") js::test python::test
 
 # The Rust tests. Most of them wait, so they run on more threads than there are cores
 test-rust *filter:
     cargo test --locked {{ filter }} -- --test-threads 4
+
+# reprise-host as an application that does without wasmtime builds it, and its spans in OpenTelemetry
+test-native:
+    cargo test --locked --manifest-path tests/native/Cargo.toml --target-dir target
 
 # Put the fakes and the command where the JS and Python tests look for them
 [private]

@@ -3,6 +3,7 @@
 use http::Response;
 use reprise_policy::{Attempt, CallId, Conclusion, Failure, Millis, Step};
 
+use crate::call::Entered;
 use crate::incoming::{Answer, Incoming};
 use crate::outgoing::Outgoing;
 use crate::timeout::{reply_by, until};
@@ -42,10 +43,10 @@ impl<T: Transport> Branch<T> {
     /// Takes steps, from `known` if the first is known already.
     pub async fn drive(
         &mut self,
-        host: &impl Host,
+        call: &Entered<impl Host>,
         mut known: Option<Step>,
     ) -> Result<Stop, Trapped> {
-        let id = self.id;
+        let (host, id) = (&call.host, self.id);
         loop {
             let (step, woken) = match known.take() {
                 Some(step) => (step, None),
@@ -66,8 +67,7 @@ impl<T: Transport> Branch<T> {
                     host.report(|policy, _| policy.found(id, &offsets))?;
                 }
                 Step::Read(spans) => {
-                    let held = &self.outgoing.held;
-                    let texts: Vec<_> = spans.into_iter().map(|span| held.read(span)).collect();
+                    let texts = self.outgoing.held.read(&spans);
                     host.report(|policy, _| policy.supply(id, &texts))?;
                 }
                 Step::Wait(time) => {
@@ -80,6 +80,7 @@ impl<T: Transport> Branch<T> {
                     host.report(|policy, _| policy.stored(id, swapped))?;
                 }
                 Step::Send(attempt) => {
+                    call.sent.get_or_init(|| self.outgoing.held.clone());
                     if self.attempt(host, attempt).await? {
                         return Ok(Stop::Succeeded);
                     }

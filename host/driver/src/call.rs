@@ -1,16 +1,18 @@
 //! One call, from its place in line to what the caller gets.
 
 use std::pin::pin;
+use std::sync::OnceLock;
 
 use futures_util::future::{Either, select};
 use http::{Request, Response, StatusCode};
-use reprise_policy::{Attempt, CallId, Conclusion, Outcome, Reason, Step, Swapped};
+use reprise_policy::{Attempt, CallId, Conclusion, Millis, Outcome, Reason, Step, Swapped, Turn};
 
 use crate::branch::{Branch, Stop};
+use crate::held::Held;
 use crate::incoming::Incoming;
 use crate::outgoing::Outgoing;
 use crate::{
-    Body, BoxError, Error, Host, Transport, Trapped, Woken, header_lines, relay, set_headers,
+    Body, BoxError, Error, Exports, Host, Transport, Trapped, header_lines, relay, set_headers,
 };
 
 /// A request extension: an earlier process may have sent this request, and never learnt the result.
@@ -34,7 +36,9 @@ pub struct Call<H: Host> {
 pub(crate) struct Entered<H: Host> {
     pub host: H,
     pub id: CallId,
-    is_live: bool,
+    /// The request body as it was sent. The policy may read it to judge a cancelled call.
+    pub sent: OnceLock<Held>,
+    pub is_live: bool,
 }
 
 impl<H: Host> Call<H> {
@@ -59,7 +63,7 @@ impl<H: Host> Call<H> {
             Ok(0)
         });
         let id = opened.as_ref().map_or(0, |&(id, _)| id);
-        let entered = Entered { host, id, is_live: opened.is_ok() };
+        let entered = Entered { host, id, sent: OnceLock::new(), is_live: opened.is_ok() };
         Self { entered, outgoing, opening: opened.map(|(_, timeout)| timeout) }
     }
 
@@ -74,12 +78,12 @@ impl<H: Host> Call<H> {
         let mut stop = match opening {
             Ok(timeout_ms) => {
                 let send = || Step::Send(Attempt { timeout_ms, ..Attempt::default() });
-                branch.drive(&entered.host, (timeout_ms > 0).then(send)).await
+                branch.drive(&entered, (timeout_ms > 0).then(send)).await
             }
             Err(trapped) => Err(trapped),
         };
         if let Ok(Stop::Fork) = stop {
-            stop = Box::pin(hedge(&entered.host, &mut branch)).await;
+            stop = Box::pin(hedge(&entered, &mut branch)).await;
             entered.id = branch.id;
         }
 
@@ -111,20 +115,26 @@ impl<H: Host> Call<H> {
 
 /// Drives `first` and a second branch at once, and leaves the winner in `first`. The loser is
 /// dropped, which closes its connection or resets its stream.
-async fn hedge<T: Transport>(host: &impl Host, first: &mut Branch<T>) -> Result<Stop, Trapped> {
-    async fn drive(host: &impl Host, branch: &mut Branch<impl Transport>) -> Result<Stop, Trapped> {
+async fn hedge<T: Transport>(
+    call: &Entered<impl Host>,
+    first: &mut Branch<T>,
+) -> Result<Stop, Trapped> {
+    async fn drive(
+        call: &Entered<impl Host>,
+        branch: &mut Branch<impl Transport>,
+    ) -> Result<Stop, Trapped> {
         loop {
-            match branch.drive(host, None).await? {
+            match branch.drive(call, None).await? {
                 Stop::Fork => {}
                 stop => return Ok(stop),
             }
         }
     }
 
-    let mut second = first.fork(host.second_id());
-    host.report(|policy, _| policy.fork(first.id, second.id))?;
+    let mut second = first.fork(call.host.second_id());
+    call.host.report(|policy, _| policy.fork(first.id, second.id))?;
     let (stop, has_second_won) =
-        match select(pin!(drive(host, first)), pin!(drive(host, &mut second))).await {
+        match select(pin!(drive(call, first)), pin!(drive(call, &mut second))).await {
             Either::Left((stop, _)) => (stop, false),
             Either::Right((stop, _)) => (stop, true),
         };
@@ -136,8 +146,25 @@ async fn hedge<T: Transport>(host: &impl Host, first: &mut Branch<T>) -> Result<
 }
 
 impl<H: Host> Entered<H> {
-    pub fn next(&self) -> Result<(Step, Option<Woken>), Trapped> {
-        self.host.turn(self.id, |policy, now| policy.next(self.id, now))
+    /// The next step of a call that has been delivered.
+    pub fn next(&self) -> Result<Step, Trapped> {
+        self.ask(|policy, now| policy.next(self.id, now))
+    }
+
+    /// Asks for a step, and again after each `read`.
+    fn ask(
+        &self,
+        ask: impl Fn(&mut dyn Exports, Millis) -> Result<Turn, Trapped>,
+    ) -> Result<Step, Trapped> {
+        loop {
+            match self.host.turn(self.id, &ask)?.0 {
+                Step::Read(spans) => {
+                    let texts = self.sent.get_or_init(Held::default).read(&spans);
+                    self.host.report(|policy, _| policy.supply(self.id, &texts))?;
+                }
+                step => return Ok(step),
+            }
+        }
     }
 
     /// Records the result of a call that is done.
@@ -152,7 +179,7 @@ impl<H: Host> Entered<H> {
 
     fn cancel(&mut self) -> Result<Conclusion, Trapped> {
         self.is_live = false;
-        let (step, _) = self.host.turn(self.id, |policy, now| policy.cancel(self.id, now))?;
+        let step = self.ask(|policy, now| policy.cancel(self.id, now))?;
         let Step::Done(mut end) = step else {
             return Err(Trapped("it did not end a cancelled call".into()));
         };

@@ -54,9 +54,9 @@ impl Held {
         offsets.take(search.most as usize).collect()
     }
 
-    pub fn read(&self, span: Span) -> String {
-        let slices: Vec<_> = self.slices(span.start as usize..span.end as usize).collect();
-        into_text(slices.concat())
+    pub fn read(&self, spans: &[Span]) -> Vec<String> {
+        let slices = |span: &Span| self.slices(span.start as usize..span.end as usize);
+        spans.iter().map(|span| into_text(slices(span).collect::<Vec<_>>().concat())).collect()
     }
 
     /// A copy in which each range is replaced with its text.
@@ -108,8 +108,10 @@ mod tests {
                 held.spliced(vec![splice(0, 0, "a"), splice(2, 5, ""), splice(9, 11, "z")]);
             assert_eq!((edited.size(), &*edited.text()), (8, "a015--8z"));
             assert_eq!(held.text(), "01é45--8--");
-            assert_eq!(held.read(Span { start: 1, end: 5 }), "1é4");
-            assert_eq!(held.read(Span { start: 9, end: 99 }), "--");
+            assert_eq!(
+                held.read(&[Span { start: 1, end: 5 }, Span { start: 9, end: 99 }]),
+                ["1é4", "--"]
+            );
             assert_eq!(held.search(&Search { text: "--".into(), most: 9 }), [6, 9]);
             assert_eq!(held.search(&Search { text: "--".into(), most: 1 }), [6]);
         }

@@ -19,7 +19,7 @@ const ABANDONED_AFTER: Millis = 60_000.0;
 
 /// Gives the caller the response, and watches the rest of its body in a task.
 pub fn deliver<H: Host>(call: Entered<H>, mut incoming: Incoming) -> Response<Body> {
-    let step = call.next().map(|(step, _)| step);
+    let step = call.next();
     let is_judged_by_text = match &step {
         Ok(Step::Inspect(how)) => how.max_bytes > 0,
         Ok(Step::Done(end)) => end.outcome != Outcome::Ok,
@@ -53,7 +53,7 @@ async fn relay<H: Host>(
     mut incoming: Incoming,
     writer: Writer,
 ) {
-    let watched = async { watch(&call, step?, &mut incoming, &writer).await }.await;
+    let watched = async { watch(&mut call, step?, &mut incoming, &writer).await }.await;
     let error = match watched {
         Ok(Some(mut end)) => {
             call.conclude(&mut end).await;
@@ -74,7 +74,7 @@ async fn relay<H: Host>(
 
 /// Passes chunks on until the policy ends the call, or the caller is found to have left.
 async fn watch<H: Host>(
-    call: &Entered<H>,
+    call: &mut Entered<H>,
     mut step: Step,
     incoming: &mut Incoming,
     writer: &Writer,
@@ -99,8 +99,11 @@ async fn watch<H: Host>(
         }
         step = match incoming.inspect(host, call.id, how).await? {
             Answer::ReadOn(how) => Step::Inspect(how),
-            Answer::AskAgain => call.next()?.0,
-            Answer::Succeeded => return Ok(None),
+            Answer::AskAgain => call.next()?,
+            Answer::Succeeded => {
+                call.is_live = false;
+                return Ok(None);
+            }
         };
     }
 }

@@ -18,7 +18,7 @@ use tower::{Layer, ServiceExt, service_fn};
 
 use crate::host::CHUNKS;
 use crate::streams::{PING, events, then};
-use crate::support::{completion, policy, post, recording};
+use crate::support::{completion, policy, post, providers, recording};
 
 const BASE: &str = "https://a.example/v1";
 const HEALTHY_MS: f64 = 400.0;
@@ -43,7 +43,7 @@ fn config(count: usize, is_shared: bool, retry: Value) -> Value {
         }
         target
     });
-    json!({ "retry": retry, "failover": [{ "baseUrl": BASE, "targets": targets.collect::<Value>() }] })
+    json!({ "providers": providers(retry), "failover": [{ "baseUrl": BASE, "targets": targets.collect::<Value>() }] })
 }
 
 struct Played {

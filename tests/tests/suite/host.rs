@@ -23,8 +23,8 @@ use tokio::time::{Instant, sleep};
 use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::support::{
-    delivered, flood, get, policy, post, quick_policy, recording, script, send_message, spec,
-    telegram_url, world,
+    completion, delivered, flood, get, policy, post, quick_policy, recording, script, send_message,
+    spec, telegram_url, world,
 };
 
 /// A body that gives what is sent to it, and ends when the sender is dropped.
@@ -173,6 +173,18 @@ async fn dropping_a_call_in_flight_reports_it_unknown() {
         (last.outcome, last.reason, policy.census().calls),
         (Some(Outcome::Unknown), Reason::Cancelled, 0)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn dropping_stateless_inference_is_harmless_whatever_the_prompts_size() {
+    for size in [10, 1 << 20] {
+        let (builder, events) = recording(policy());
+        let silent = service_fn(|_| std::future::pending::<Result<Response<Body>, BoxError>>());
+        let request = completion("http://fake/v1", "m", &"a".repeat(size), false);
+        let call = builder.build().unwrap().layer(silent).oneshot(request);
+        assert!(tokio::time::timeout(Duration::from_secs(1), call).await.is_err());
+        assert_eq!(events.lock().pop().unwrap().outcome, Some(Outcome::Exhausted), "{size}");
+    }
 }
 
 #[tokio::test]

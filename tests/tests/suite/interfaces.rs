@@ -21,7 +21,7 @@ use tower::ServiceExt;
 use crate::host::CHUNKS;
 use crate::streams::{PING, events, then};
 use crate::support::{
-    completion, delivered, get, policy, post, reprise, script, send_message, world,
+    completion, delivered, get, policy, post, providers, reprise, script, send_message, world,
 };
 use crate::transport::listen;
 
@@ -123,7 +123,8 @@ async fn ninety_seconds_of_pings_do_not_end_a_stream() {
 #[tokio::test]
 async fn a_stream_is_retried_before_its_content_and_is_an_error_after() {
     through_each(async |interface| {
-        let config = json!({ "retry": { "minDelayMs": 10, "idleTimeoutMs": 1500 } });
+        let config =
+            json!({ "providers": providers(json!({ "minDelayMs": 10, "idleTimeoutMs": 1500 })) });
         let partial = events(&[(0, CHUNKS[0])]);
         for last in [partial.clone(), then(partial.clone(), "stall"), then(partial, "reset")] {
             let (server, script) = script(json!([events(&[(0, PING)]), last]));
@@ -156,8 +157,9 @@ async fn no_more_calls_are_in_flight_than_the_user_has_stated() {
             }
         }));
         let requests = (0..12).map(|n| get(&format!("{}/items/{n}", server.url))).collect();
-        let reports =
-            interface.call(Some(&json!({ "retry": { "maxInFlight": 3 } })), requests).await;
+        let reports = interface
+            .call(Some(&json!({ "providers": providers(json!({ "maxInFlight": 3 })) })), requests)
+            .await;
         assert_eq!(
             (reports.iter().all(is_good), counts[1].load(SeqCst)),
             (true, 3),
@@ -175,8 +177,12 @@ async fn stated_rates_spread_calls_out() {
             let (server, world) = world(json!({ "headers": "silent" }));
             let ask =
                 |_| completion(&format!("{}/v1", server.url), "m", &"word ".repeat(800), false);
-            let reports =
-                interface.call(Some(&json!({ "retry": retry })), (0..13).map(ask).collect()).await;
+            let reports = interface
+                .call(
+                    Some(&json!({ "providers": providers(retry.clone()) })),
+                    (0..13).map(ask).collect(),
+                )
+                .await;
             let requests = world.ledger().requests;
             assert!(reports.iter().all(is_good) && requests.len() == 13, "{interface:?}");
             // Ideally 3 s. A busy machine may be late with the first request.
@@ -246,7 +252,7 @@ async fn a_hedge_goes_to_the_next_target_and_its_loser_is_cancelled_on_the_wire(
         let other =
             json!({ "name": "quick", "baseUrl": format!("{}/v1", quick.url), "key": "other" });
         let config = json!({
-            "retry": { "hedgeAfterMs": 500 },
+            "providers": providers(json!({ "hedgeAfterMs": 500 })),
             "failover": [{ "baseUrl": base, "targets": [{ "name": "slow" }, other] }],
         });
         let report =

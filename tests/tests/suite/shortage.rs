@@ -27,7 +27,7 @@ async fn calls_wait_for_file_descriptors_and_spend_no_attempt() {
     let mut limited = process::command("sh");
     limited.args(["-c", r#"ulimit -n 48 && exec "$0" "$@""#, BINARY, "run"]);
     limited.arg(in_repo("tests/guests/dist/app3.wasm"));
-    limited.env("REPRISE_CONFIG_JSON", "{retry:{attempts:1}}");
+    limited.env("REPRISE_CONFIG_JSON", "{providers:{http:{retry:{attempts:1}}}}");
     let ran = composed::finish(limited, &calls).await;
     assert_eq!(delivered(&world).len(), 150, "{}", ran.log);
     assert!(ran.log.contains("shortage"), "{}", ran.log);

@@ -122,6 +122,11 @@ pub fn completion(base: &str, model: &str, prompt: &str, is_streamed: bool) -> R
     request
 }
 
+/// The `providers` of a config, with one `retry` block for models and for plain APIs.
+pub fn providers(retry: Value) -> Value {
+    serde_json::json!({ "http": { "retry": retry }, "openai": { "retry": retry } })
+}
+
 /// A refusal for a world: Telegram's flood wait.
 pub fn flood(chat: &str, seconds: u32) -> Value {
     let body = serde_json::json!({ "ok": false, "error_code": 429, "parameters": { "retry_after": seconds } });
