@@ -1,5 +1,6 @@
 //! Answering a caller early, while a stream that has no content yet may still be retried.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,42 +10,50 @@ use http::Response;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http_body::Frame;
 use http_body_util::{BodyStream, StreamBody};
-use tokio::sync::mpsc;
+use parking_lot::Mutex;
+use reprise_policy::KeepAlive;
+use tokio::sync::oneshot;
 
 use crate::{Body, BoxError, Conclusion, Error, Outcome};
 
-/// A request extension, for a server that passes the response on to a client with a read timeout.
-///
-/// If a stream is slow to bring its first content, the response comes early, and its body has
-/// comments until that content arrives. A failure after that is an error event in the body.
-#[derive(Clone, Copy, Debug)]
-pub struct KeepAlive;
+/// Tells [`answer`] of a stream that has no content yet.
+#[derive(Clone)]
+pub struct Notifier(Arc<Mutex<Option<oneshot::Sender<Box<Early>>>>>);
 
 /// The head to answer with, and what to write until the call has a response.
-pub type Early = (Response<()>, reprise_policy::KeepAlive);
+type Early = (Response<()>, KeepAlive);
 
 type Call = BoxFuture<'static, Result<Response<Body>, Error>>;
 
-/// The head of `response`, fit for a body that another response may continue.
-pub fn head_of(response: &Response<Body>) -> Response<()> {
-    let mut head = Response::new(());
-    *head.status_mut() = response.status();
-    *head.version_mut() = response.version();
-    *head.headers_mut() = response.headers().clone();
-    head.headers_mut().remove(CONTENT_LENGTH);
-    head.headers_mut().remove(CONTENT_ENCODING);
-    head
+pub fn channel() -> (Notifier, oneshot::Receiver<Box<Early>>) {
+    let (sender, receiver) = oneshot::channel();
+    (Notifier(Arc::new(Mutex::new(Some(sender)))), receiver)
+}
+
+impl Notifier {
+    pub fn notify(&self, response: &Response<Body>, how: KeepAlive) {
+        let mut head = Response::new(());
+        *head.status_mut() = response.status();
+        *head.version_mut() = response.version();
+        *head.headers_mut() = response.headers().clone();
+        // Another response may continue this body.
+        head.headers_mut().remove(CONTENT_LENGTH);
+        head.headers_mut().remove(CONTENT_ENCODING);
+        if let Some(sender) = self.0.lock().take() {
+            let _ = sender.send(Box::new((head, how)));
+        }
+    }
 }
 
 /// The call's response, or one that is made when `early` says so.
 pub async fn answer(
     mut call: Call,
-    mut early: mpsc::UnboundedReceiver<Early>,
+    early: oneshot::Receiver<Box<Early>>,
 ) -> Result<Response<Body>, Error> {
     let (head, how) = tokio::select! {
         biased;
         result = &mut call => return result,
-        Some(early) = early.recv() => early,
+        Ok(early) = early => *early,
     };
     let (text, every) = (Bytes::from(how.text), Duration::from_millis(how.every_ms.into()));
     let waiting = stream::unfold(Some((call, Duration::ZERO)), move |state| {

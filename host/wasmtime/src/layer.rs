@@ -8,19 +8,18 @@ use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use http_body::Body as HttpBody;
 use reprise_driver::{Sent, Transport};
-use reprise_policy::Millis;
-use tokio::sync::mpsc;
+use reprise_policy::{KeepAlive, Millis};
 use tower::{Layer, Service, ServiceExt};
 
 use crate::client::Deadline;
-use crate::keep_alive::{self, Early};
-use crate::{Body, BoxError, Error, KeepAlive, Policy, Timeouts, failure};
+use crate::keep_alive::{self, Notifier};
+use crate::{Body, BoxError, Error, Policy, Timeouts, failure};
 
 impl<S> Layer<S> for Policy {
     type Service = Retry<S>;
 
     fn layer(&self, inner: S) -> Retry<S> {
-        Retry { policy: self.clone(), inner }
+        Retry { policy: self.clone(), inner, keeps_alive: false }
     }
 }
 
@@ -40,6 +39,18 @@ pub struct AttemptTimeout(pub Duration);
 pub struct Retry<S> {
     policy: Policy,
     inner: S,
+    keeps_alive: bool,
+}
+
+impl<S> Retry<S> {
+    /// For a server that passes responses on to clients that have read timeouts.
+    ///
+    /// If a stream is slow to bring its first content, the response comes early, and its body has
+    /// comments until that content arrives. A failure after that is an error event in the body.
+    #[must_use]
+    pub fn keep_alive(self) -> Self {
+        Self { keeps_alive: true, ..self }
+    }
 }
 
 impl<S, In, Out> Service<Request<In>> for Retry<S>
@@ -63,8 +74,7 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let timeout = request.extensions().get().and_then(|own: &Timeouts| own.response);
         let timeout = timeout.map_or(Millis::INFINITY, |timeout| timeout.as_secs_f64() * 1e3);
-        let channel = request.extensions().get::<KeepAlive>().map(|_| mpsc::unbounded_channel());
-        let (early, receiver) = channel.unzip();
+        let (early, receiver) = self.keeps_alive.then(keep_alive::channel).unzip();
         let inner = Inner { service: self.inner.clone(), timeout, early };
         let call = Box::pin(self.policy.call(request.map(Body::new), inner));
         match receiver {
@@ -78,7 +88,7 @@ where
 struct Inner<S> {
     service: S,
     timeout: Millis,
-    early: Option<mpsc::UnboundedSender<Early>>,
+    early: Option<Notifier>,
 }
 
 impl<S, Out> Transport for Inner<S>
@@ -106,9 +116,9 @@ where
         Ok(self.service.call(request).await.map_err(failure::named)?.map(Body::new))
     }
 
-    fn keep_alive(&mut self, response: &Response<Body>, how: reprise_policy::KeepAlive) {
+    fn keep_alive(&mut self, response: &Response<Body>, how: KeepAlive) {
         if let Some(early) = &self.early {
-            let _ = early.send((keep_alive::head_of(response), how));
+            early.notify(response, how);
         }
     }
 }

@@ -53,7 +53,6 @@ pub use client::{Client, Timeouts};
 #[cfg(feature = "component")]
 pub use component::{Instance, wasmtime_config, wit};
 pub use error::SetupError;
-pub use keep_alive::KeepAlive;
 pub use layer::{AttemptTimeout, Retry};
 pub use policy::Policy;
 pub use reprise_driver::{Body, BoxError, Error, Resume, TransportError, header_map};

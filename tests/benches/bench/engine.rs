@@ -14,9 +14,7 @@ const SEND: &str = "https://api.telegram.org/bot1:abcdefghijklmnopqrstuvwxyz/sen
 fn started() -> Instance {
     let mut instance = Instance::new().unwrap();
     let (policy, store) = instance.exports();
-    policy
-        .call_start(store, &Settings { provider: None, overrides: Vec::new() }, 1, 2, false)
-        .unwrap();
+    policy.call_start(store, &Settings { opaque: String::new(), store: None }, 1, 2).unwrap();
     instance
 }
 
@@ -33,6 +31,7 @@ fn micros(mut act: impl FnMut()) -> f64 {
 pub fn first_try() {
     const RESPONSE: &str = "date: Sat, 02 Jan 2027 12:00:00 GMT\ncontent-type: application/json\ncontent-length: 312\nconnection: keep-alive\n\
         server: nginx\nstrict-transport-security: max-age=31536000\naccess-control-allow-origin: *\nvary: origin\nx-request-id: 0123456789abcdef\nvia: 1.1 edge\n";
+    const BODY: &str = r#"{"ok":true,"id":"1","content":[{"type":"text","text":"Done."}]}"#;
     header(&["A first-try success, with ten response headers", "In the policy"]);
     for load in loads("https://example.com").iter().filter(|load| load.name.ends_with("small")) {
         let (request, mut instance, mut now) = (&load.requests[0], started(), 0.0);
@@ -46,7 +45,7 @@ pub fn first_try() {
         let cost = micros(|| {
             now += 0.1;
             if policy
-                .call_begin(&mut *store, 1, now, "POST", &url, &headers, body, body.len() as u32)
+                .call_begin(&mut *store, 1, now, "POST", &url, &headers, body, body.len() as u32, 0)
                 .unwrap()
                 == 0
             {
@@ -55,7 +54,12 @@ pub fn first_try() {
                     Step::Send(_)
                 ));
             }
-            assert!(policy.call_finish(&mut *store, 1, now, 200, RESPONSE).unwrap());
+            if !policy.call_finish(&mut *store, 1, now, 200, RESPONSE).unwrap() {
+                assert_eq!(
+                    policy.call_relay(&mut *store, 1, now, 0.0, BODY, Flow::Ended).unwrap(),
+                    -1
+                );
+            }
         });
         row([load.name.into(), format!("{cost:.1} µs")]);
     }
@@ -84,7 +88,7 @@ pub fn scale() {
         let body = format!(r#"{{"chat_id":{chat}}}"#);
         assert!(
             policy
-                .call_begin(&mut *store, 1, now, "POST", SEND, "", &body, body.len() as u32)
+                .call_begin(&mut *store, 1, now, "POST", SEND, "", &body, body.len() as u32, 0)
                 .unwrap()
                 > 0
         );
@@ -117,7 +121,8 @@ fn cycle(waiting: u32, chats: u32) -> f64 {
     let (policy, store) = instance.exports();
     let join = |store: &mut _, id: u32, now| {
         let body = format!(r#"{{"chat_id":{}}}"#, id % chats);
-        policy.call_begin(store, id, now, "POST", SEND, "", &body, body.len() as u32).unwrap() > 0
+        policy.call_begin(store, id, now, "POST", SEND, "", &body, body.len() as u32, 0).unwrap()
+            > 0
     };
     let sent = (0..waiting).filter(|&id| join(&mut *store, id, now)).count() as u32;
     for id in 0..sent {
@@ -129,8 +134,10 @@ fn cycle(waiting: u32, chats: u32) -> f64 {
             now = until.expect("the front has a timer");
         }
         assert!(!join(&mut *store, back, now));
-        policy.call_observe(&mut *store, front, now, 200, "").unwrap();
-        assert!(matches!(policy.call_next(&mut *store, front, now).unwrap().step, Step::Done(_)));
+        policy.call_observe(&mut *store, front, now, 200, "content-length: 0").unwrap();
+        while !matches!(policy.call_next(&mut *store, front, now).unwrap().step, Step::Done(_)) {
+            policy.call_inspect(&mut *store, front, "", Flow::Ended).unwrap();
+        }
         (front, back) = (front + 1, back + 1);
     })
 }

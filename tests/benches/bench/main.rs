@@ -5,6 +5,7 @@ mod commands;
 mod delivery;
 mod durable;
 mod engine;
+mod hook;
 mod overhead;
 mod proxy;
 mod soak;
@@ -13,7 +14,7 @@ mod support;
 const BENCHMARKS: [(&str, fn()); 13] = [
     ("delivery", delivery::run),
     ("overhead", overhead::clients),
-    ("hook", overhead::hook),
+    ("hook", hook::run),
     ("policy", engine::first_try),
     ("scale", engine::scale),
     ("proxy", proxy::throughput),

@@ -7,20 +7,16 @@ use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use reprise_cli::run::App;
-use reprise_host::{Body, Client};
-use reprise_tests::in_repo;
+use reprise_host::{Body, Builder, Client};
 use reqwest_retry::RetryTransientMiddleware;
 use reqwest_retry::policies::ExponentialBackoff;
 use serde_json::json;
 use tower::ServiceExt;
-use wasmtime_wasi::WasiCtx;
-use wasmtime_wasi_http::WasiHttpHooks;
 
-use crate::support::{block_on, header, median, policy, row, sink, timed};
+use crate::support::{block_on, header, median, policy, row, sink};
 
 /// Contenders take turns in short rounds, so that a busy spell of the machine hits them all.
-const ROUNDS: usize = 21;
+pub const ROUNDS: usize = 21;
 const ROUND: Duration = Duration::from_millis(60);
 
 /// A request, for each of several chats so that they need not wait in line.
@@ -30,12 +26,12 @@ pub struct Load {
 }
 
 impl Load {
-    fn alone_and_together(self) -> impl Iterator<Item = Self> {
+    pub fn alone_and_together(self) -> impl Iterator<Item = Self> {
         let alone = Self { name: self.name, requests: self.requests[..1].into() };
         [alone].into_iter().chain((self.requests.len() > 1).then_some(self))
     }
 
-    fn title(&self) -> String {
+    pub fn title(&self) -> String {
         match self.requests.len() {
             1 => self.name.into(),
             count => format!("{}, {count} at once", self.name),
@@ -52,6 +48,9 @@ pub fn loads(base: &str) -> Vec<Load> {
             let request = match name {
                 name if str::starts_with(name, "Discord") => {
                     request.header("authorization", "Bot 123.abcdefghijklmnopqrstuvwxyz")
+                }
+                name if str::starts_with(name, "Slack") => {
+                    request.header("authorization", "Bearer xoxb-abcdefghijklmnopqrstuvwxyz")
                 }
                 name if str::starts_with(name, "Model") => request
                     .header("x-api-key", "sk-abcdefghijklmnopqrstuvwxyz")
@@ -102,6 +101,10 @@ pub fn loads(base: &str) -> Vec<Load> {
                 json!({ "content": "Build 41 passed" }).to_string(),
             )
         }),
+        load("Slack, small", 8, &|chat| {
+            let body = json!({ "channel": format!("C{chat}"), "text": "Build 41 passed" });
+            ("/api/chat.postMessage".into(), json, body.to_string())
+        }),
         load("Model, small", 8, &|_| ("/v1/messages".into(), json, prompt(100))),
         load("Model, 1 MB prompt", 1, &|_| ("/v1/messages".into(), json, prompt(1_000_000))),
         load("Telegram, 20 MB upload", 1, &|_| {
@@ -122,6 +125,13 @@ pub fn loads(base: &str) -> Vec<Load> {
 
 type Send = Box<dyn Fn(Request<Bytes>) -> LocalBoxFuture<'static, Response<Body>>>;
 
+fn through_layer(policy: Builder) -> Send {
+    let layer = policy.build().unwrap().service();
+    Box::new(move |request| {
+        layer.clone().oneshot(request.map(Body::from)).map(Result::unwrap).boxed_local()
+    })
+}
+
 fn through_reqwest(builder: reqwest_middleware::ClientBuilder) -> Send {
     let client = builder.build();
     Box::new(move |request| {
@@ -139,8 +149,8 @@ pub fn clients() {
     block_on(async {
         let reqwest = || reqwest::Client::builder().no_proxy();
         let bare = || reqwest_middleware::ClientBuilder::new(reqwest().build().unwrap());
-        let (client, layer) = (Client::new(), policy().build().unwrap().service());
-        let contenders: [Send; 5] = [
+        let client = Client::new();
+        let contenders: [Send; 6] = [
             Box::new(move |request| {
                 client
                     .clone()
@@ -148,9 +158,8 @@ pub fn clients() {
                     .map(|sent| sent.unwrap().map(Body::new))
                     .boxed_local()
             }),
-            Box::new(move |request| {
-                layer.clone().oneshot(request.map(Body::from)).map(Result::unwrap).boxed_local()
-            }),
+            through_layer(policy()),
+            through_layer(policy().native()),
             through_reqwest(bare()),
             through_reqwest(policy().build().unwrap().reqwest(reqwest()).unwrap()),
             through_reqwest(bare().with(RetryTransientMiddleware::new_with_policy(
@@ -161,12 +170,13 @@ pub fn clients() {
             "Call",
             "bare client",
             "tower layer",
+            "the same without wasmtime",
             "bare reqwest",
             "reqwest middleware",
             "reqwest-retry",
         ]);
         for load in loads(&base).into_iter().flat_map(Load::alone_and_together) {
-            let mut samples = [const { Vec::new() }; 5];
+            let mut samples = [const { Vec::new() }; 6];
             for _ in 0..ROUNDS {
                 for (send, samples) in contenders.iter().zip(&mut samples) {
                     samples.push(round(send, &load).await);
@@ -179,7 +189,7 @@ pub fn clients() {
                     time if at == bare => format!("{time:.1} µs"),
                     time => format!("{:+.1} µs, {:.2}×", time - micros[bare], micros[bare] / time),
                 };
-                row([name, cell(0, 0), cell(1, 0), cell(2, 2), cell(3, 2), cell(4, 2)]);
+                row([name, cell(0, 0), cell(1, 0), cell(2, 0), cell(3, 3), cell(4, 3), cell(5, 3)]);
             };
             cells(load.title(), |sample| sample.0);
             if load.name.contains("stream") {
@@ -201,7 +211,7 @@ async fn round(send: &Send, load: &Load) -> (f64, f64) {
             let mut body = response.into_body();
             body.frame().await;
             (calls, waited) = (calls + 1.0, waited + sent.elapsed());
-            while body.frame().await.is_some() {}
+            while body.frame().await.transpose().unwrap().is_some() {}
         }
         (calls, waited.as_secs_f64())
     });
@@ -210,46 +220,4 @@ async fn round(send: &Send, load: &Load) -> (f64, f64) {
         .into_iter()
         .fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
     (started.elapsed().as_secs_f64() * 1e6 / calls, waited * 1e6 / calls)
-}
-
-/// Every hook at its default, so wasmtime's own sender.
-#[derive(Clone)]
-struct DefaultSender;
-
-impl WasiHttpHooks for DefaultSender {}
-
-pub fn hook() {
-    let base = sink();
-    block_on(async {
-        let probe = App::load(&in_repo("tests/guests/dist/probe.wasm")).unwrap();
-        header(&["A guest's call", "wasmtime's sender", "the hook"]);
-        let small = loads(&base).into_iter().filter(|load| load.name.ends_with("small"));
-        for load in small.flat_map(Load::alone_and_together) {
-            let provider = load.name.replace("Model", "anthropic").replace(", small", "");
-            let hooks = policy().provider(&provider).build().unwrap().wasi_hooks();
-            let (mut theirs, mut ours) = (Vec::new(), Vec::new());
-            for _ in 0..ROUNDS {
-                theirs.push(guests(&probe, &load, DefaultSender).await);
-                ours.push(guests(&probe, &load, hooks.clone()).await);
-            }
-            let (theirs, ours) = (median(theirs), median(ours));
-            row([
-                load.title(),
-                format!("{theirs:.0}/s"),
-                format!("{ours:.0}/s, {:.1}×", ours / theirs),
-            ]);
-        }
-    });
-}
-
-/// Calls a second, with a guest for each of the load's requests, which it makes again and again.
-async fn guests(probe: &App, load: &Load, hooks: impl WasiHttpHooks + Clone + 'static) -> f64 {
-    const CALLS: usize = 1_600;
-    let each = (CALLS / load.requests.len()).to_string();
-    let guests = load.requests.iter().map(async |request| {
-        let (url, body) = (request.uri().to_string(), str::from_utf8(request.body()).unwrap());
-        let wasi = WasiCtx::builder().args(&["probe", "repeat", &url, body, &each]).build();
-        assert_eq!(probe.run(wasi, hooks.clone()).await.unwrap().unwrap(), 0);
-    });
-    CALLS as f64 / timed(join_all(guests)).await.as_secs_f64()
 }

@@ -1,10 +1,12 @@
 //! What the benchmarks share.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use reprise_host::{Builder, Policy};
 use reprise_tests::socket::Server;
+use reprise_tests::tls::Tls;
 use tokio::process::Command;
 
 pub fn reprise() -> Command {
@@ -26,6 +28,18 @@ pub fn sink() -> String {
         block_on(async {
             let server = Server::start(reprise_tests::control::sink());
             sender.send(server.url.clone()).unwrap();
+            std::future::pending::<()>().await
+        })
+    });
+    url.recv().unwrap()
+}
+
+/// The same over TLS.
+pub fn tls_sink(tls: Arc<Tls>) -> String {
+    let (sender, url) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        block_on(async {
+            sender.send(tls.serve(reprise_tests::control::sink()).await).unwrap();
             std::future::pending::<()>().await
         })
     });

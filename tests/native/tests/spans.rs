@@ -57,7 +57,10 @@ async fn a_call_is_a_span_with_its_waits_and_attempts_under_it() {
     }
     let names = ["reprise.outcome", "reprise.attempts", "reprise.tag", "url.template"];
     assert_eq!(attributes(call, names), ["ok", "2", "greeting", "sendMessage"]);
-    assert_eq!((&*wait.name, attributes(wait, ["reprise.reason"])), ("reprise.wait", ["throttled".into()]));
+    assert_eq!(
+        (&*wait.name, attributes(wait, ["reprise.reason"])),
+        ("reprise.wait", ["throttled".into()])
+    );
 
     let names = ["http.request.resend_count", "http.response.status_code", "error.type"];
     assert_eq!(attributes(first, names), ["", "429", "429"]);

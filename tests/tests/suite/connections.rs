@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Barrier;
 use tokio::time::{Instant, sleep, timeout};
-use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
+use tower::{Layer, ServiceExt, service_fn};
 
 use crate::support::{get, policy, quick_policy, script};
 use crate::transport::{ended, listen, order, read_head};
@@ -158,7 +158,7 @@ fn signature() -> http::HeaderValue {
 }
 
 #[tokio::test]
-async fn what_is_under_the_policy_signs_each_attempt_afresh() {
+async fn a_later_reqwest_middleware_signs_each_attempt_afresh() {
     struct Signer;
 
     #[reprise_host::async_trait]
@@ -174,22 +174,14 @@ async fn what_is_under_the_policy_signs_each_attempt_afresh() {
         }
     }
 
-    let replies =
-        json!([{ "status": 503 }, { "status": 200 }, { "status": 503 }, { "status": 200 }]);
+    let replies = json!([{ "status": 503 }, { "status": 200 }]);
     let ((server, script), policy) = (script(replies), quick_policy().build().unwrap());
     let client =
         policy.reqwest(reqwest::Client::builder().no_proxy()).unwrap().with(Signer).build();
     client.get(&server.url).send().await.unwrap();
 
-    let sign = |mut request: Request<Body>| {
-        request.headers_mut().append("x-signature", signature());
-        request
-    };
-    let service = ServiceBuilder::new().layer(policy).map_request(sign).service(Client::new());
-    service.oneshot(get(&server.url)).await.unwrap();
-
     let seen = script.seen();
     let signatures: Vec<_> =
         seen.iter().flat_map(|seen| seen.headers.get_all("x-signature")).collect();
-    assert_eq!(signatures, ["0", "1", "2", "3"]);
+    assert_eq!(signatures, ["0", "1"]);
 }

@@ -66,6 +66,54 @@ async fn the_tower_snippet_runs() -> anyhow::Result<()> {
 }
 
 #[tokio::test]
+async fn the_signing_snippet_signs_each_attempt_afresh() -> anyhow::Result<()> {
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+    use http::Request;
+    use reprise_host::{Body, Client, Policy};
+    use tower::{ServiceBuilder, ServiceExt};
+
+    fn signature() -> http::HeaderValue {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        COUNT.fetch_add(1, SeqCst).into()
+    }
+    let (server, script) = script(json!([{ "status": 503 }, { "status": 200 }]));
+    let policy = Policy::new()?;
+
+    let sign = |mut request: Request<Body>| {
+        request.headers_mut().append("x-signature", signature());
+        request
+    };
+    let service = ServiceBuilder::new().layer(policy).map_request(sign).service(Client::new());
+
+    service.oneshot(crate::support::get(&server.url)).await?;
+    let seen = script.seen();
+    let signatures = seen.iter().flat_map(|seen| seen.headers.get_all("x-signature"));
+    assert_eq!(signatures.collect::<Vec<_>>(), ["0", "1"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_stream_snippet_sees_a_stream_that_is_cut() -> anyhow::Result<()> {
+    use http_body_util::BodyExt;
+    use tower::ServiceExt;
+
+    let (server, _) = script(json!([crate::streams::events(&[(0, crate::host::CHUNKS[0])])]));
+    let request = crate::support::completion(&format!("{}/v1", server.url), "m", "hi", true);
+    let response = reprise_host::Policy::new()?.service().oneshot(request).await?;
+    let mut printed = String::new();
+    macro_rules! println(($($text:tt)*) => (printed += &format!($($text)*)));
+
+    if let Err(error) = response.into_body().collect().await {
+        let end = reprise_host::Error::find(&*error).map(|end| (end.outcome(), end.reason()));
+        println!("the stream failed: {end:?}");
+    }
+
+    assert_eq!(printed, "the stream failed: Some((Exhausted, Truncated))");
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_guest_snippet_runs() -> anyhow::Result<()> {
     use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 

@@ -12,7 +12,7 @@ use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
 use reprise_cli::case::Script;
-use reprise_host::{Body, BoxError, Builder, Error, Event, KeepAlive, Outcome, Reason, Retry};
+use reprise_host::{Body, BoxError, Builder, Error, Event, Outcome, Reason, Retry};
 use reprise_tests::socket::{Server, handler};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
@@ -196,11 +196,12 @@ async fn a_caller_that_asks_to_be_kept_alive_hears_something_all_the_while() {
     let refusal = json!({ "status": 400, "json": { "error": { "message": "no" } } });
     for (second, is_ok) in [(good, true), (refusal, false)] {
         let (client, _) = scripted(policy(), json!([silent, second]));
-        let mut request = ask();
-        request.extensions_mut().insert(KeepAlive);
         let patience = Duration::from_secs(29);
-        let mut body =
-            timeout(patience, client.oneshot(request)).await.unwrap().unwrap().into_body();
+        let mut body = timeout(patience, client.keep_alive().oneshot(ask()))
+            .await
+            .unwrap()
+            .unwrap()
+            .into_body();
         let (mut text, mut error) = (String::new(), None);
         while let Some(frame) = timeout(patience, body.frame()).await.unwrap() {
             match frame {
