@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Status
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use reprise_host::{Body, Client, Error, KeepAlive, Outcome, Retry, header_map};
+use reprise_host::{Body, Client, Error, Outcome, Retry, header_map};
 use tower::Service;
 
 use super::guard::{Guarded, Refusal};
@@ -81,7 +81,6 @@ impl Forwarder {
         let found = self.routes.iter().find_map(|it| Some((it, it.upstream.locate(asked)?)));
         let (route, uri) = found.ok_or(Refusal::NoUpstream)?;
         (*request.uri_mut(), *request.version_mut()) = (uri, Version::HTTP_11);
-        request.extensions_mut().insert(KeepAlive);
 
         let headers = request.headers_mut();
         let takes_trailers = lists(headers, &TE, "trailers");

@@ -56,7 +56,7 @@ impl Proxy {
         let routes = upstreams.into_iter().zip(&policies).zip(rooms);
         let routes = routes.map(|((upstream, policy), room)| Route {
             upstream,
-            service: policy.service(),
+            service: policy.service().keep_alive(),
             room,
         });
         let forwarder =
