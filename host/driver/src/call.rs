@@ -214,7 +214,7 @@ fn answer(
             let has_stalled = incoming.is_silent
                 && incoming.response.status().is_success()
                 && end.outcome != Outcome::Ok;
-            let cause = incoming.error.take().or(has_stalled.then(|| "no content in time".into()));
+            let cause = incoming.take_error().or(has_stalled.then(|| "no content in time".into()));
             incoming.into_response(cause.map(|cause| Error::new(end.clone(), cause).into()))
         }
         (None, Some(Err(cause))) => return Err(Error::new(end, cause)),

@@ -11,8 +11,11 @@ use http_body_util::BodyExt;
 use reprise_policy::{CallId, Flow, Inspection, Millis};
 
 use crate::decoder::Decoder;
-use crate::timeout::reply_by;
+use crate::timeout::{CATCH_UP, LATE, reply_by, until};
 use crate::{Body, BoxError, Host, Trapped, into_text};
+
+/// With one more piece, this is within what `relay` takes.
+const MOST_AT_ONCE: usize = 256 << 10;
 
 /// A response, and what has been read of its body.
 pub struct Incoming {
@@ -20,7 +23,7 @@ pub struct Incoming {
     /// What has been read, and not yet passed on.
     pub frames: VecDeque<Frame<Bytes>>,
     /// Why the body broke off.
-    pub error: Option<BoxError>,
+    error: Option<BoxError>,
     /// Whether the last wait for a chunk brought nothing.
     pub is_silent: bool,
     /// Whether the last frame has been read.
@@ -73,9 +76,13 @@ impl Incoming {
     ) -> Result<Answer, Trapped> {
         let asked = host.now();
         // A time that had passed already is no sign of a pause.
-        let read = reply_by(host, how.until.max(asked), self.read(how.max_bytes as usize)).await;
+        let (due, most) = (how.until.max(asked), how.max_bytes as usize);
+        let read = reply_by(host, due, self.read(most)).await;
         self.is_silent = read.is_none();
-        let (bytes, flow) = read.unwrap_or((Bytes::new(), Flow::Open));
+        let (mut bytes, mut flow) = read.unwrap_or((Bytes::new(), Flow::Open));
+        if due.is_finite() && !self.is_silent && host.now() > due + LATE {
+            (bytes, flow) = Box::pin(self.catch_up(host, bytes.into(), flow, most)).await;
+        }
         let text = self.text(&bytes, flow);
         host.report(|policy, now| {
             Ok(match policy.relay(id, now, now - asked, &text, flow)? {
@@ -89,6 +96,23 @@ impl Incoming {
                 }),
             })
         })
+    }
+
+    /// Adds all that came during a pause, since the policy takes a late report for the last.
+    async fn catch_up(
+        &mut self,
+        host: &impl Host,
+        mut bytes: Vec<u8>,
+        mut flow: Flow,
+        most: usize,
+    ) -> (Bytes, Flow) {
+        let time = host.now() + CATCH_UP.0;
+        while flow == Flow::Open && bytes.len() < most.min(MOST_AT_ONCE) {
+            let Some(read) = until(host, time, self.read(most - bytes.len())).await else { break };
+            bytes.extend(read.0);
+            flow = read.1;
+        }
+        (bytes.into(), flow)
     }
 
     /// At most `most` decompressed bytes. It may be cancelled.
@@ -158,6 +182,11 @@ impl Incoming {
             }
         }
         into_text(joined)
+    }
+
+    /// Why the body broke off, if it did. Without it, the body ends where it broke.
+    pub fn take_error(&mut self) -> Option<BoxError> {
+        self.error.take().inspect(|_| self.has_ended = true)
     }
 
     /// The response with its whole body, or with what has been read of it and then `error`.

@@ -53,16 +53,19 @@ async fn relay<H: Host>(
     mut incoming: Incoming,
     writer: Writer,
 ) {
-    let watched = async { watch(&mut call, step?, &mut incoming, &writer).await }.await;
+    let watched = async { watch(&call, step?, &mut incoming, &writer).await }.await;
     let error = match watched {
-        Ok(Some(mut end)) => {
+        Ok(Watched::Done(mut end)) => {
             call.conclude(&mut end).await;
-            (end.outcome != Outcome::Ok).then(|| {
-                let cause = incoming.error.take();
-                Error::new(end, cause.unwrap_or_else(|| "the response is not whole".into())).into()
-            })
+            // A break after a stream's last event has cost the caller nothing.
+            let cause = incoming.take_error().unwrap_or_else(|| "the response is not whole".into());
+            (end.outcome != Outcome::Ok).then(|| Error::new(*end, cause).into())
         }
-        Ok(None) => None,
+        Ok(Watched::Succeeded) => {
+            call.is_live = false;
+            incoming.take_error().and(None)
+        }
+        Ok(Watched::Abandoned) => None,
         Err(trapped) => {
             call.host.log_error(&trapped.to_string());
             None
@@ -72,18 +75,25 @@ async fn relay<H: Host>(
     writer.finish(incoming.into_response(error).into_body());
 }
 
+enum Watched {
+    Done(Box<Conclusion>),
+    /// A first-try success, which the engine has forgotten already.
+    Succeeded,
+    Abandoned,
+}
+
 /// Passes chunks on until the policy ends the call, or the caller is found to have left.
 async fn watch<H: Host>(
-    call: &mut Entered<H>,
+    call: &Entered<H>,
     mut step: Step,
     incoming: &mut Incoming,
     writer: &Writer,
-) -> Result<Option<Conclusion>, Trapped> {
+) -> Result<Watched, Trapped> {
     let host = &call.host;
     loop {
         let mut how = match step {
             Step::Inspect(how) => how,
-            Step::Done(end) => return Ok(Some(end)),
+            Step::Done(end) => return Ok(Watched::Done(end.into())),
             _ => return Err(Trapped("it gave a step that cannot follow `deliver`".into())),
         };
         // The last frame may be the body's end, which must wait for the outcome.
@@ -93,17 +103,14 @@ async fn watch<H: Host>(
         if writer.room().now_or_never().is_none() {
             let since = host.now();
             if until(host, since + ABANDONED_AFTER, writer.room()).await.is_none() {
-                return Ok(None);
+                return Ok(Watched::Abandoned);
             }
             how.until += host.now() - since;
         }
         step = match incoming.inspect(host, call.id, how).await? {
             Answer::ReadOn(how) => Step::Inspect(how),
             Answer::AskAgain => call.next()?,
-            Answer::Succeeded => {
-                call.is_live = false;
-                return Ok(None);
-            }
+            Answer::Succeeded => return Ok(Watched::Succeeded),
         };
     }
 }

@@ -8,9 +8,9 @@ use reprise_policy::Millis;
 use crate::Host;
 
 /// A timer that fires later than this shows that the process was not running.
-const LATE: Millis = 10.0;
+pub const LATE: Millis = 10.0;
 /// The least and the most time in which to catch up with what came during a pause.
-const CATCH_UP: (Millis, Millis) = (100.0, 1000.0);
+pub const CATCH_UP: (Millis, Millis) = (100.0, 1000.0);
 /// A process that is always behind must still time out.
 const MOST_PAUSES: usize = 5;
 

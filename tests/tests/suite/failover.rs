@@ -10,11 +10,11 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use reprise_cli::case::{Reply, Seen};
 use reprise_cli::report::Report;
-use reprise_host::{Body, BoxError, Event};
+use reprise_host::{Body, Event};
 use reprise_tests::{SECRET, in_virtual_time};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
-use tower::{Layer, ServiceExt, service_fn};
+use tower::{Layer, Service, service_fn};
 
 use crate::host::CHUNKS;
 use crate::streams::{PING, events, then};
@@ -89,17 +89,18 @@ fn play(
             let (server, target) =
                 (served.clone(), request.uri().host().unwrap().as_bytes()[0] as char);
             async move {
-                let seen = Seen { at_ms: now(), ..Seen::read(request).await? };
+                let seen = Seen { at_ms: now(), ..Seen::read(request).await.unwrap() };
                 let reply = server.lock().0(target, seen.at_ms).to_string();
                 server.lock().1.push((target, seen));
-                Ok::<_, BoxError>(serde_json::from_str::<Reply>(&reply)?.give().await?)
+                let reply: Reply = serde_json::from_str(&reply).unwrap();
+                reply.give().await
             }
         });
         let (builder, events) =
             recording(policy().seed(seed.into()).config_text(config.to_string()));
-        let (client, mut calls) = (builder.build().unwrap().layer(service), Vec::new());
+        let (mut client, mut calls) = (builder.build().unwrap().layer(service), Vec::new());
         for request in requests {
-            let (call, from) = (client.clone().oneshot(request), now());
+            let (call, from) = (client.call(request), now());
             calls.push(tokio::spawn(async move { (Report::of(call.await).await, now() - from) }));
             if gap_ms > 0 {
                 sleep(Duration::from_millis(gap_ms)).await;

@@ -10,11 +10,12 @@ use http::{Request, Response};
 use http_body_util::BodyExt;
 use reprise_cli::report::Report;
 use reprise_host::{Body, Client};
-use reprise_tests::process::{eventually, from_headers, send_plain};
+use reprise_tests::process::{from_headers, send_plain};
 use reprise_tests::socket::{Server, handler};
 use reprise_tests::{composed, in_repo};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
+use tokio::sync::Notify;
 use tokio::time::sleep;
 use tower::ServiceExt;
 
@@ -223,13 +224,13 @@ async fn a_users_profile_judges_their_api() {
 #[tokio::test]
 async fn a_hedge_goes_to_the_next_target_and_its_loser_is_cancelled_on_the_wire() {
     through_each(async |interface| {
-        let closed = Arc::new(AtomicUsize::new(0));
+        let closed = Arc::new(Notify::new());
         let counted = closed.clone();
         let (slow, _) = listen(move |mut stream, _| {
             let closed = counted.clone();
             async move {
                 let _ = stream.read_to_end(&mut Vec::new()).await;
-                closed.fetch_add(1, SeqCst);
+                closed.notify_one();
             }
         })
         .await;
@@ -242,7 +243,7 @@ async fn a_hedge_goes_to_the_next_target_and_its_loser_is_cancelled_on_the_wire(
                 let (sender, body) = crate::host::piped();
                 sender.send(CHUNKS[0])?;
                 tokio::spawn(async move {
-                    eventually("the loser is closed", async || closed.load(SeqCst) == 1).await;
+                    closed.notified().await;
                     sender.send(CHUNKS[1])
                 });
                 Ok(Response::builder().header("content-type", "text/event-stream").body(body)?)
@@ -252,7 +253,7 @@ async fn a_hedge_goes_to_the_next_target_and_its_loser_is_cancelled_on_the_wire(
         let other =
             json!({ "name": "quick", "baseUrl": format!("{}/v1", quick.url), "key": "other" });
         let config = json!({
-            "providers": providers(json!({ "hedgeAfterMs": 500 })),
+            "providers": providers(json!({ "hedgeAfterMs": 500, "idleTimeoutMs": 20_000 })),
             "failover": [{ "baseUrl": base, "targets": [{ "name": "slow" }, other] }],
         });
         let report =
