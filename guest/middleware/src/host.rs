@@ -118,8 +118,8 @@ impl Host for CallHost {
         monotonic_clock::wait_until(ZERO.with(|zero| ((time - zero) * 1e6).ceil() as u64))
     }
 
-    fn swap(&self, _: Swap) -> impl Future<Output = Swapped> + Send {
-        async { Swapped::Failed("the middleware cannot open a store".into()) }
+    async fn swap(&self, _: Swap) -> Swapped {
+        Swapped::Failed("the middleware cannot open a store".into())
     }
 
     fn spawn(task: impl Future<Output = ()> + Send + 'static) {

@@ -125,7 +125,7 @@ async fn four_engines_that_share_lessons_complete_the_model_burst_with_few_refus
         let members = [0, 1, 2, 3].map(|member| {
             let sender = sender.clone();
             let builder = policy().provider("openai").seed(u128::from(seed * 4 + member));
-            builder.on_lessons(move |taught| _ = sender.send(taught)).build().unwrap()
+            builder.on_entries(move |taught| _ = sender.send(taught)).build().unwrap()
         });
         let mut turns = members.iter().map(|member| member.layer(world.service())).cycle();
         let calls = scenario
