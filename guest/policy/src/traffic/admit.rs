@@ -1,313 +1,276 @@
 //! Whether a call may make an attempt now.
 
-use super::ramp::Slope;
-use super::scope::{Hold, Scope};
-use super::{
-    Admission, Bound, Demand, GroupRate, Permit, Standing, Terms, Ticket, Traffic, Urgency,
-};
+use super::gate::{Ask, Attempt, Ceiling, Hold};
+use super::permit::Charge;
+use super::scope::{Level, Levels};
+use super::waiting::Place;
+use super::{Admission, Bucket, Demand, Permit, Terms, Ticket, Traffic, Urgency};
 use crate::key::Key;
-use crate::queue::{Queue, Rank};
 use crate::settings::Retry;
-use crate::{Millis, Reason, SECOND};
+use crate::{CallId, Millis, Reason, Reply, SECOND};
 
-/// When to suggest coming back to a server that is down and has named no time.
-const OUTAGE_RETURN: Millis = 5.0 * SECOND;
+/// How long a scope that has many calls is remembered after its last.
+const BUSY_MEMORY: Millis = 10.0 * SECOND;
 
-/// How long an origin or a pool is remembered, to save making it anew for each call.
-const WIDE_SCOPE_MEMORY: Millis = 10.0 * SECOND;
+/// The scopes that a demand passes through.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    keys: Levels<Key>,
+    pub resource: Key,
+    /// A resource with limit headers of its own is not counted by those that widened to its group.
+    has_own_quota: bool,
+}
+
+impl Route {
+    pub fn levels(self) -> impl Iterator<Item = (Level, Key)> {
+        Level::ALL.into_iter().zip(self.keys).filter_map(|(level, key)| Some((level, key?)))
+    }
+
+    pub fn in_quotas(self, level: Level) -> bool {
+        level == Level::Resource || !self.has_own_quota
+    }
+}
 
 impl Traffic {
+    /// Asking again is harmless. With any answer but a wait, the call has left the queues.
     pub fn admit(
         &mut self,
         ticket: &mut Ticket,
-        path: &Demand,
-        plea: &Terms,
+        demand: &Demand,
+        terms: &Terms,
         now: Millis,
     ) -> Admission {
-        let lane = self.lane(path);
-        let (admission, seats) = self.examine(path, lane, plea, now);
-        let admission =
-            admission.unwrap_or_else(|| Admission::Go(self.take_off(path, lane, plea, now)));
-        self.seat(ticket, Ticket { call: plea.call, ..seats }, now);
+        let route = self.route(demand, terms.settings);
+        let attempt = match terms.attempts {
+            0 => Attempt::First,
+            spent if spent + 1 < terms.settings.attempts => Attempt::Retry,
+            _ => Attempt::Last,
+        };
+        let ask = Ask { attempt, is_bulk: terms.is_bulk, ..Ask::new(demand, terms.settings, now) };
+        if let Some(key) = route.keys[Level::Ceiling as usize] {
+            self.claim(key, now);
+        }
+        for (_, key) in route.levels() {
+            self.scopes.get_mut(key).into_iter().for_each(|scope| scope.advance(now));
+        }
+
+        let mut places = Levels::default();
+        let admission = self
+            .check_holds(route, demand, terms, now)
+            .or_else(|| self.check_gates(ticket, &mut places, route, &ask, terms))
+            .unwrap_or_else(|| Admission::Go(self.commit(route, &ask, terms)));
+        self.queue(ticket, places, terms.call, now);
+        for (_, key) in route.levels() {
+            let first = self.scopes.get_mut(key).and_then(|scope| scope.alert(false));
+            self.wake.extend(first.filter(|&first| first != terms.call));
+        }
+        if let Some(key) = route.keys[Level::Ceiling as usize] {
+            self.scopes.tidy(key, now);
+        }
         admission
     }
 
+    /// Leaves the queues.
     pub fn withdraw(&mut self, ticket: &mut Ticket, now: Millis) {
-        self.seat(ticket, Ticket::default(), now);
+        self.queue(ticket, Levels::default(), 0, now);
     }
 
-    pub fn owed(&self, path: &Demand, now: Millis) -> Millis {
-        (self.hold_over(path, self.lane(path)).until - now).max(0.0)
+    /// The demand's resource, or that of the route whose bucket it turned out to share.
+    pub(super) fn resource(&self, demand: &Demand) -> Key {
+        let shared = demand.bucket.and_then(|bucket| {
+            let &route = self.scopes.get(demand.credential)?.wide()?.routes.get(&bucket.route)?;
+            Some(Bucket { route, ..bucket }.resource())
+        });
+        shared.unwrap_or(demand.resource)
     }
 
-    pub fn standing(&self, path: &Demand, _: &Retry, now: Millis) -> Standing {
-        let (held_for, scope) = (self.owed(path, now), self.lane(path));
-        let bound = Bound { scope, reason: Reason::CoolDown, limit: None, per_second: None };
-        let load = self.scopes.get(scope).map_or(0.0, |scope| scope.in_flight.into());
-        Standing {
-            held_for,
-            is_down: self.is_down(path, now),
-            load,
-            bound: (held_for > 0.0).then_some(bound),
+    pub(super) fn route(&self, demand: &Demand, settings: &Retry) -> Route {
+        let resource = self.resource(demand);
+        // A long poll would keep a place under the ceiling from the calls that do the work.
+        let has_ceiling = Ceiling::is_set(settings) && demand.rules.urgency == Urgency::Normal;
+        let ceiling = has_ceiling
+            .then(|| demand.credential.child("ceiling").join(demand.model.unwrap_or_default()));
+        let group = Some(demand.group).filter(|&group| group != resource);
+        let credential =
+            Some(demand.credential).filter(|&key| key != demand.group && key != resource);
+        let has_own_quota = self.scopes.get(resource).is_some_and(|scope| !scope.quotas.is_empty());
+        Route {
+            keys: [Some(resource), ceiling, group, credential, Some(demand.origin)],
+            resource,
+            has_own_quota,
         }
     }
 
-    pub fn counts_in_flight(&self, _: &Permit) -> bool {
-        false
-    }
-
-    fn hold_on(&self, key: Key) -> Hold {
-        self.scopes.get(key).map(|scope| scope.hold).unwrap_or_default()
-    }
-
-    /// The latest of the holds that bind a call.
-    fn hold_over(&self, path: &Demand, lane: Key) -> Hold {
-        let scopes: &[Key] = match path.rules.urgency {
-            Urgency::Normal => &[lane, path.resource, path.group, path.origin],
-            Urgency::OwnHints => &[lane],
-            Urgency::Immediate => &[],
+    /// The latest of the holds that bind a demand.
+    pub(super) fn hold_over(&self, demand: &Demand, resource: Key, now: Millis) -> Hold {
+        let keys: &[Key] = match demand.rules.urgency {
+            Urgency::Normal => {
+                &[resource, demand.resource, demand.group, demand.credential, demand.origin]
+            }
+            Urgency::OwnHints => &[resource],
+            Urgency::Immediate => return Hold::default(),
         };
-        scopes.iter().map(|&key| self.hold_on(key)).fold(Hold::default(), Hold::later)
+        let scopes = keys.iter().chain(&demand.item).filter_map(|&key| self.scopes.get(key));
+        scopes.map(|scope| scope.hold(now)).fold(Hold::default(), Hold::later)
     }
 
-    fn examine(
-        &mut self,
-        path: &Demand,
-        lane: Key,
-        plea: &Terms,
-        now: Millis,
-    ) -> (Option<Admission>, Ticket) {
-        let unseated = |admission| (Some(admission), Ticket::default());
-        let wait = |until, reason| unseated(Admission::Wait { until, reason });
-        if path.rules.urgency == Urgency::Immediate && plea.not_before <= now {
-            return (None, Ticket::default());
-        }
-        let hold = self.hold_over(path, lane);
-        if !plea.can_wait(hold.until, now) {
-            return unseated(Admission::Defer { wait: hold.until - now, reason: hold.reason });
-        }
-        if plea.not_before > now {
-            return wait(plea.not_before, None);
-        }
-        let is_hasty = path.rules.urgency != Urgency::Normal;
-        if let Some(refusal) = self
-            .scopes
-            .get(path.credential)
-            .and_then(|account| account.strikes.as_ref()?.resting(now))
-        {
-            return unseated(Admission::Rested(refusal.clone()));
-        }
-        if is_hasty {
-            return if hold.until > now {
-                wait(hold.until, Some(hold.reason))
-            } else {
-                (None, Ticket::default())
-            };
-        }
-        // A hold from before the lane was known to be shared has no queue, and binds all the same.
-        if lane != path.resource
-            && self.hold_on(path.resource).until > self.hold_on(lane).until.max(now)
-        {
-            return wait(hold.until, Some(hold.reason));
-        }
-        [path.origin, lane]
-            .into_iter()
-            .find_map(|key| self.outage(key, hold, plea, now))
-            .unwrap_or_else(|| self.gates(path, lane, hold, plea, now))
+    /// The reply to give in place of a real try.
+    pub(super) fn resting(&self, demand: &Demand, resource: Key, now: Millis) -> Option<&Reply> {
+        demand.rules.rest.filter(|_| demand.rules.urgency != Urgency::Immediate)?;
+        let mut scopes =
+            [demand.credential, resource].into_iter().filter_map(|key| self.scopes.get(key));
+        scopes.find_map(|scope| scope.strikes.as_ref()?.resting(now))
     }
 
-    /// Holds the call if the scope is down, unless it is the best probe and one is due.
-    fn outage(
+    /// What keeps a call back without a queue.
+    fn check_holds(
         &self,
-        key: Key,
-        hold: Hold,
-        plea: &Terms,
+        route: Route,
+        demand: &Demand,
+        terms: &Terms,
         now: Millis,
-    ) -> Option<(Option<Admission>, Ticket)> {
-        let health = &self.scopes.get(key)?.health;
-        let outage = health.outage(now)?;
-        let class = plea.attempts.saturating_mul(2) | u32::from(!plea.is_safe);
-        let rank = Rank { class, seq: plea.seq };
-        let probe_at =
-            if health.held.ahead_of(rank) == 0 { outage.probe_at } else { f64::INFINITY };
-        if probe_at <= now {
+    ) -> Option<Admission> {
+        let hold = self.hold_over(demand, route.resource, now);
+        if !terms.can_wait(hold.until, now) {
+            return Some(Admission::Defer { wait: hold.until - now, reason: hold.reason });
+        }
+        if terms.not_before > now {
+            return Some(Admission::Wait { until: terms.not_before, reason: None });
+        }
+        if let Some(refusal) = self.resting(demand, route.resource, now) {
+            return Some(Admission::Rested(refusal.clone()));
+        }
+        // An item has no queue, nor has a resource that turned out to share another's bucket.
+        let renamed = Some(demand.resource).filter(|&key| key != route.resource);
+        let mut apart =
+            demand.item.into_iter().chain(renamed).filter_map(|key| self.scopes.get(key));
+        let is_apart =
+            demand.rules.urgency != Urgency::Normal || apart.any(|scope| scope.hold.until > now);
+        (is_apart && hold.until > now)
+            .then_some(Admission::Wait { until: hold.until, reason: Some(hold.reason) })
+    }
+
+    /// A call passes a scope if it is first and there is room, or if there is room for all.
+    fn check_gates(
+        &self,
+        ticket: &Ticket,
+        places: &mut Levels<(Key, Place)>,
+        route: Route,
+        ask: &Ask,
+        terms: &Terms,
+    ) -> Option<Admission> {
+        if ask.demand.rules.urgency != Urgency::Normal {
             return None;
         }
-        let give_up_at = outage.since.max(plea.entered) + plea.settings.outage_wait;
-        Some(if now >= give_up_at {
-            let wait = OUTAGE_RETURN.max(hold.until - now);
-            (Some(Admission::Defer { wait, reason: Reason::Outage }), Ticket::default())
-        } else {
-            let wait =
-                Admission::Wait { until: probe_at.min(give_up_at), reason: Some(Reason::Outage) };
-            (Some(wait), Ticket { outage: Some((key, rank)), ..Ticket::default() })
-        })
-    }
-
-    /// A call passes a gate if it is first and there is room, or if there is room for all.
-    fn gates(
-        &mut self,
-        path: &Demand,
-        lane: Key,
-        hold: Hold,
-        plea: &Terms,
-        now: Millis,
-    ) -> (Option<Admission>, Ticket) {
-        let yields = plea.is_bulk;
-        let rank = Rank { class: u32::from(yields), seq: plea.seq };
-        let wait = |ready: Millis, ahead: usize| Admission::Wait {
-            until: if ahead == 0 { ready } else { f64::INFINITY },
-            reason: Some(if hold.until > now { hold.reason } else { Reason::Pacing }),
+        let (now, hold) = (ask.now, self.hold_over(ask.demand, route.resource, ask.now));
+        let look_again_at = match self.check_patience(route, hold, terms, now) {
+            Ok(at) => at,
+            Err(deferral) => return Some(deferral),
         };
-        let mut seats = Ticket { lane: Some((lane, rank)), ..Ticket::default() };
-
-        if let Some(scope) = self.scopes.get_mut(lane) {
-            if scope.unread_refusals > 0 {
-                let until = f64::INFINITY;
-                return (Some(Admission::Wait { until, reason: Some(Reason::CoolDown) }), seats);
+        let place = Place {
+            attempt: ask.attempt,
+            is_unsafe: !terms.is_safe,
+            is_bulk: terms.is_bulk,
+            seq: terms.seq,
+        };
+        let mut kept = Levels::default();
+        let levels = Level::ALL.into_iter().zip(route.keys).zip(ticket.places).enumerate();
+        for (index, ((level, key), held)) in levels {
+            let Some((key, scope)) = key.and_then(|key| Some((key, self.scopes.get(key)?))) else {
+                continue;
+            };
+            let count = scope.waiting.count_with(place, scope.limiter.order(scope.in_flight));
+            let ask = Ask { count, ..*ask };
+            let delay = scope.delay(level, &ask, route.in_quotas(level));
+            if let Some(slot) = kept.get_mut(index).filter(|_| held.is_some() || delay.is_some()) {
+                *slot = Some((key, place));
             }
-            let ahead = scope.queue.ahead_of(rank);
-            let count = ahead + 1;
-            let quota = scope
-                .quotas
-                .iter()
-                .map(|quota| quota.ready_at(now, &path.cost, count as f64))
-                .fold(now, f64::max);
+            let Some(delay) = delay else { continue };
             // A limit that is spent for long is a hold in all but name.
-            if ahead == 0 && quota > now + SECOND && !plea.can_wait(quota, now) {
-                return (
-                    Some(Admission::Defer { wait: quota - now, reason: Reason::Pacing }),
-                    Ticket::default(),
-                );
+            let quota = scope.quota_delay(&ask).filter(|_| count == 1 && route.in_quotas(level));
+            if let Some(quota) = quota.filter(|quota| {
+                quota.until > now + SECOND
+                    && !terms.can_wait(quota.until - quota_slack(quota.until, terms, now), now)
+            }) {
+                return Some(Admission::Defer { wait: quota.until - now, reason: Reason::Pacing });
             }
+            *places = kept;
             let ready =
-                scope.ready_at(lane_ramp(path), now, count).max(quota).max(scope.hold.until);
-            if ready > now {
-                return (Some(wait(ready, ahead)), seats);
-            }
+                if count == 1 { delay.until.min(scope.next_change()) } else { f64::INFINITY };
+            let reason = if hold.until > now { hold.reason } else { delay.reason };
+            return Some(Admission::Wait { until: ready.min(look_again_at), reason: Some(reason) });
         }
-
-        let (mut ready, mut ahead) = (hold.until, 0);
-        if let Some(scope) = self.scopes.get_mut(path.group) {
-            ahead = scope.queue.ahead_of(rank);
-            ready = ready.max(scope.ready_at(pool_ramp(path), now, ahead + 1));
-            if let Some(limit) = scope.binding_limit(path.rules.group_rate, now) {
-                ready = ready.max(scope.window.ready_at(limit, now, ahead + 1, yields));
-            }
-        }
-        seats.pool = Some((path.group, rank));
-        if ready > now { (Some(wait(ready, ahead)), seats) } else { (None, Ticket::default()) }
+        None
     }
 
-    /// Charges an attempt to every scope on its path.
-    fn take_off(&mut self, path: &Demand, lane_key: Key, plea: &Terms, now: Millis) -> Permit {
-        let is_paced = path.rules.urgency == Urgency::Normal;
-        if let Some(strikes) =
-            self.scopes.get_mut(path.credential).and_then(|account| account.strikes.as_mut())
-        {
-            strikes.note_try(now);
+    /// Charges an attempt to every scope on its route.
+    fn commit(&mut self, route: Route, ask: &Ask, terms: &Terms) -> Permit {
+        let (demand, now) = (ask.demand, ask.now);
+        let (mut charges, mut was_blind) = (Levels::default(), true);
+        let (mut number, mut is_busy) = (0, true);
+        let is_urgent = demand.rules.urgency != Urgency::Normal;
+        if !is_urgent {
+            (number, is_busy) =
+                self.scopes.open(demand.credential).wide_mut().spread.commit(route.resource, now);
         }
-
-        let origin = self.scopes.open(path.origin);
-        let origin_attempt = origin.depart(is_paced, now);
-        origin.keep_until = now + WIDE_SCOPE_MEMORY;
-        let pool = self.scopes.open(path.group);
-        if is_paced {
-            pool.spend(pool_ramp(path), now);
-            pool.keep_until = pool.keep_until.max(now + WIDE_SCOPE_MEMORY);
+        for ((level, key), charge) in Level::ALL.into_iter().zip(route.keys).zip(&mut charges) {
+            // An urgent call passes the wider gates unasked, so it is no probe and no sample there.
+            let Some(key) = key.filter(|_| !is_urgent || level == Level::Resource) else {
+                continue;
+            };
+            let (scope, in_quotas) = (self.scopes.open(key), route.in_quotas(level));
+            let stamp = scope.commit(level, ask, in_quotas);
+            if is_busy || level != Level::Resource {
+                scope.keep_until = scope.keep_until.max(now + BUSY_MEMORY);
+            }
+            was_blind &= scope.quotas.is_empty();
+            *charge = Some(Charge { key, stamp, spent: scope.spent, in_quotas });
         }
-        if let Some(rate) = path.rules.group_rate {
-            pool.window.spend(rate.per_second as usize, now);
+        if is_urgent && let Some(credential) = self.scopes.get_mut(demand.credential) {
+            credential.strikes.iter_mut().for_each(|strikes| strikes.commit(now));
         }
-        pool.depart(false, now);
-
-        let lane = self.scopes.open(lane_key);
-        let started_alone = lane.in_flight == 0;
-        lane.spend(lane_ramp(path), now);
-        lane.quotas.iter_mut().for_each(|quota| quota.spend(now, &path.cost));
-        lane.spent.requests += path.cost.requests;
-        lane.spent.input += path.cost.input;
-        lane.spent.output += path.cost.output;
-        let lane_attempt = lane.depart(is_paced, now);
-
-        let (spent, was_blind) = (lane.spent, lane.quotas.is_empty());
         Permit {
-            demand: *path,
-            seq: plea.seq,
+            demand: *demand,
+            seq: terms.seq,
             sent_at: now,
-            lane: lane_key,
-            origin_attempt,
-            lane_attempt,
-            spent,
-            started_alone,
+            charges,
+            number,
+            is_busy,
+            is_only: terms.settings.attempts == 1,
             was_blind,
             met_limit: false,
-            is_refused: false,
+            is_unread: false,
         }
     }
 
     /// Moves a call to exactly these queues.
-    pub(super) fn seat(&mut self, ticket: &mut Ticket, seats: Ticket, now: Millis) {
-        type Choose = fn(&mut Scope) -> &mut Queue;
-        let old = std::mem::replace(ticket, seats);
-        let moves: [(_, _, Choose); 3] = [
-            (old.outage, seats.outage, |scope| &mut scope.health.held),
-            (old.lane, seats.lane, |scope| &mut scope.queue),
-            (old.pool, seats.pool, |scope| &mut scope.queue),
-        ];
-        for (from, to, queue) in moves.into_iter().filter(|(from, to, _)| from != to) {
-            if let Some((key, rank)) = to {
-                queue(self.scopes.open(key)).join(rank, seats.call);
+    fn queue(
+        &mut self,
+        ticket: &mut Ticket,
+        places: Levels<(Key, Place)>,
+        call: CallId,
+        now: Millis,
+    ) {
+        let old = std::mem::replace(&mut ticket.places, places);
+        for (from, to) in old.into_iter().zip(places).filter(|(from, to)| from != to) {
+            if let Some((key, place)) = to {
+                self.scopes.open(key).waiting.join(place, call);
             }
-            if let Some((key, rank)) = from {
-                queue(self.scopes.open(key)).leave(rank, &mut self.wake);
+            if let Some((key, place)) = from {
+                let scope = self.scopes.open(key);
+                scope.waiting.leave(place);
+                self.wake.extend(scope.alert(false));
                 self.scopes.tidy(key, now);
             }
         }
     }
 }
 
-fn pool_ramp(path: &Demand) -> Option<Slope> {
-    (!path.rules.separate).then_some(Slope::COLD)
-}
-
-fn lane_ramp(path: &Demand) -> Option<Slope> {
-    let single = Slope { opening: 1.0, doubling: 250.0, ends_at_reply: true };
-    if path.rules.opens_singly { Some(single) } else { path.rules.separate.then_some(Slope::COLD) }
-}
-
-impl Scope {
-    /// When its pace and its ramp let `count` more calls have gone.
-    fn ready_at(&mut self, slope: Option<Slope>, now: Millis, count: usize) -> Millis {
-        let paced = self.pace.ready_at(now, count);
-        // A ramp starts to widen when it is first in the way, so it is not asked before then.
-        match slope {
-            Some(slope) if paced <= now && self.hold.until <= now => {
-                self.ramp.ready_at(slope, now, count as f64, self.in_flight.into())
-            }
-            _ => paced,
-        }
-    }
-
-    fn binding_limit(&mut self, rate: Option<GroupRate>, now: Millis) -> Option<usize> {
-        rate.filter(|rate| rate.always || now < self.window_until)
-            .map(|rate| rate.per_second as usize)
-    }
-
-    fn spend(&mut self, slope: Option<Slope>, now: Millis) {
-        self.pace.spend(now);
-        if let Some(slope) = slope {
-            self.ramp.spend(slope, now, self.in_flight.into());
-        }
-    }
-
-    /// Returns the attempt's number. One that was held back for no outage is no probe.
-    fn depart(&mut self, may_probe: bool, now: Millis) -> u64 {
-        self.in_flight += 1;
-        self.attempts += 1;
-        if may_probe {
-            self.health.send(self.attempts, now);
-        }
-        self.attempts
+/// A reset is rounded up to a second, so a window as long as the longest wait can seem longer.
+fn quota_slack(until: Millis, terms: &Terms, now: Millis) -> Millis {
+    if until < terms.deadline && terms.settings.max_wait > SECOND && until > now {
+        2.0 * SECOND
+    } else {
+        0.0
     }
 }

@@ -1,56 +1,65 @@
 //! Many calls at once: who may go, and when.
+//!
+//! A request draws on a few nested [`scope`]s. Before each attempt it must pass their
+//! [`gate`]s ([`admit`]), and it waits for that only so long ([`patience`]). What comes back
+//! sets the gates ([`headers`], [`report`]). Where the server does not say what its limits
+//! are, the [`law`] finds their size, and [`spread`] their scope.
+//!
+//! The calling order is `admit` until it gives a permit, then `observe` at the response's head,
+//! `report` once the attempt is judged, and `release` when its body has ended.
 
 mod admit;
-mod ban;
 mod demand;
-mod health;
-mod learn;
-mod pace;
+mod gate;
+mod headers;
+mod law;
+mod patience;
 mod permit;
-mod quota;
-mod ramp;
 mod reading;
+mod report;
 mod scope;
+mod scopes;
 mod share;
+#[cfg(test)]
+mod simulation;
+mod spread;
+mod standing;
 mod terms;
-mod window;
+mod waiting;
 
 pub use demand::{Ban, Bucket, Cost, Demand, GroupRate, Rate, Reach, Rest, Rules, Urgency};
-pub use permit::Permit;
+pub use permit::{Permit, Ticket};
 pub use reading::{Reading, Unit};
+use rustc_hash::FxHashSet;
 pub use terms::{Admission, Bound, Feedback, Limit, Standing, Terms};
 
-use self::scope::Scopes;
+use self::scopes::Scopes;
 use crate::key::Key;
-use crate::queue::Rank;
 use crate::{CallId, Entry, Millis};
 
 /// A call opens fewer scopes than this, so forgetting keeps up with any load.
-const SWEPT_PER_CALL: usize = 6;
+const SWEPT_PER_CALL: usize = 8;
 
 /// The state that calls share.
 #[derive(Default)]
 pub struct Traffic {
     scopes: Scopes,
+    /// The origins that have answered, and so are down if they take no connection.
+    answered: FxHashSet<Key>,
+    /// This engine's name among others.
+    engine: u64,
     is_sharing: bool,
+    /// The ceilings under which the other engines have been told that this one has calls.
+    claimed: Vec<Key>,
     /// Calls that should ask again, until the driver collects them.
     pub wake: Vec<CallId>,
     /// The same for what other engines should hear.
     pub entries: Vec<Entry>,
 }
 
-/// A call's place in the queues for one demand.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ticket {
-    call: CallId,
-    outage: Option<(Key, Rank)>,
-    lane: Option<(Key, Rank)>,
-    pool: Option<(Key, Rank)>,
-}
-
 impl Traffic {
-    pub fn new(_engine_id: u64) -> Self {
-        Self::default()
+    pub fn new(engine: u64) -> Self {
+        Self { engine, ..Self::default() }
     }
 
     /// Forgets a little of what has expired.
@@ -62,14 +71,5 @@ impl Traffic {
     pub fn count_scopes(&mut self, now: Millis) -> usize {
         self.scopes.sweep(now, self.scopes.len());
         self.scopes.len()
-    }
-
-    /// The demand's resource, or that of the route whose bucket it turned out to share.
-    fn lane(&self, path: &Demand) -> Key {
-        let shared = path.bucket.and_then(|bucket| {
-            let &route = self.scopes.get(path.credential)?.routes.get(&bucket.route)?;
-            Some(Bucket { route, ..bucket }.resource())
-        });
-        shared.unwrap_or(path.resource)
     }
 }

@@ -1,8 +1,19 @@
-//! An attempt's share of the limits.
+//! What a call holds: a place in the queues, and then an attempt's share of the limits.
 
 use super::demand::{Cost, Demand};
+use super::law::Stamp;
+use super::scope::{Level, Levels};
+use super::waiting::Place;
 use crate::Millis;
 use crate::key::Key;
+
+/// A call's place in the queues for one demand. It must be withdrawn unless it led to a permit.
+#[derive(Debug, Default)]
+pub struct Ticket {
+    /// While a call waits at one scope it stays first at the narrower ones that it had to
+    /// wait for, so that those behind it are not moved from queue to queue.
+    pub(super) places: Levels<(Key, Place)>,
+}
 
 /// An attempt that is under way. It must be handed to [`super::Traffic::release`].
 #[derive(Debug)]
@@ -10,12 +21,36 @@ pub struct Permit {
     pub(super) demand: Demand,
     pub(super) seq: u64,
     pub(super) sent_at: Millis,
-    pub(super) lane: Key,
-    pub(super) origin_attempt: u64,
-    pub(super) lane_attempt: u64,
-    pub(super) spent: Cost,
-    pub(super) started_alone: bool,
+    pub(super) charges: Levels<Charge>,
+    /// Its number among the credential's attempts, and whether its resource had another lately.
+    pub(super) number: u64,
+    pub(super) is_busy: bool,
+    /// Whether its call has only the one attempt.
+    pub(super) is_only: bool,
+    /// Whether it went before any limit was known from headers.
     pub(super) was_blind: bool,
+    /// Whether the response's headers showed a limit that it did not fit into.
     pub(super) met_limit: bool,
-    pub(super) is_refused: bool,
+    /// Whether it counts among its resource's unread refusals.
+    pub(super) is_unread: bool,
+}
+
+/// An attempt, as one scope counted it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Charge {
+    pub key: Key,
+    pub stamp: Stamp,
+    /// All that the scope had sent, up to and with this attempt.
+    pub spent: Cost,
+    pub in_quotas: bool,
+}
+
+impl Permit {
+    pub(super) fn charge(&self, level: Level) -> Option<&Charge> {
+        self.charges.get(level as usize)?.as_ref()
+    }
+
+    pub(super) fn resource(&self) -> Key {
+        self.charge(Level::Resource).map_or(self.demand.resource, |charge| charge.key)
+    }
 }

@@ -1,157 +1,201 @@
-//! All that is known about one origin, account, pool or lane; and forgetting it.
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+//! All that is known about one origin, credential, group or resource.
 
 use rustc_hash::FxHashMap;
 
-use super::ban::{Offences, Strikes};
-use super::demand::Cost;
-use super::health::Health;
-use super::pace::Pace;
-use super::quota::Quota;
-use super::ramp::Ramp;
-use super::window::Window;
+use super::gate::{
+    Ask, Ceiling, Delay, GroupLimit, Hold, Offences, Quota, Ramp, ResourceLimit, Shortage, Slope,
+    Strikes,
+};
+use super::law::{Limiter, Stamp};
+use super::spread::Spread;
+use super::waiting::Waiting;
+use super::{Cost, Rules};
 use crate::key::Key;
-use crate::queue::Queue;
 use crate::{CallId, DAY, Millis, Reason};
 
-/// A time before which nothing is sent.
-#[derive(Clone, Copy)]
-pub struct Hold {
-    pub until: Millis,
-    pub reason: Reason,
+/// What a scope is to a call. Calls queue at them in this order, so none can wait for another in a ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Resource,
+    /// The calls that the user's ceilings count together.
+    Ceiling,
+    Group,
+    /// Left out where it is the same scope as the group.
+    Credential,
+    Origin,
 }
 
-impl Default for Hold {
-    fn default() -> Self {
-        Self { until: 0.0, reason: Reason::CoolDown }
-    }
+impl Level {
+    pub const ALL: [Self; 5] =
+        [Self::Resource, Self::Ceiling, Self::Group, Self::Credential, Self::Origin];
 }
 
-impl Hold {
-    pub fn later(self, other: Self) -> Self {
-        if other.until > self.until { other } else { self }
-    }
-}
+/// One value for each level that a call has.
+pub type Levels<T> = [Option<T>; Level::ALL.len()];
 
-/// A scope of which nothing is known is the same as a default one, and takes no memory.
+/// A scope of which nothing is known is the same as a default one, and is not kept.
 #[derive(Default)]
 pub struct Scope {
-    pub hold: Hold,
-    /// The calls that wait for its hold or its pace.
-    pub queue: Queue,
+    pub waiting: Waiting,
     pub in_flight: u32,
     /// Those of them whose head asked for a wait, and whose body has yet to say how long.
     pub unread_refusals: u32,
-    /// Attempts sent, which numbers them.
-    pub attempts: u64,
+    /// All that it has sent.
     pub spent: Cost,
-    pub ramp: Ramp,
-    pub pace: Pace,
-    pub quotas: Vec<Quota>,
-    pub window: Window,
-    /// Until when a limit that binds only once it is met does bind.
-    pub window_until: Millis,
-    pub health: Health,
-    pub strikes: Option<Strikes>,
-    pub offences: Offences,
-    /// For each of Discord's bucket ids, and each route that shares one, the route that names it.
-    pub routes: FxHashMap<Key, Key>,
+    pub succeeded_at: Option<Millis>,
+    /// When the first failure since then came.
+    pub failing_since: Option<Millis>,
+    pub has_replied: bool,
     pub keep_until: Millis,
-    is_listed: bool,
+
+    pub hold: Hold,
+    pub ramp: Ramp,
+    pub limiter: Limiter,
+    pub quotas: Vec<Quota>,
+    pub resource_limit: Option<ResourceLimit>,
+    pub strikes: Option<Box<Strikes>>,
+    wide: Option<Box<Wide>>,
+}
+
+/// What only scopes above a resource have. There are few of those, and many resources.
+#[derive(Default)]
+pub struct Wide {
+    pub ceiling: Option<Ceiling>,
+    pub group_limit: GroupLimit,
+    pub shortage: Option<Shortage>,
+    pub offences: Offences,
+    pub spread: Spread,
+    /// For each bucket id, and each route that shares one, the route that names it.
+    pub routes: FxHashMap<Key, Key>,
 }
 
 impl Scope {
+    pub fn wide(&self) -> Option<&Wide> {
+        self.wide.as_deref()
+    }
+
+    pub fn wide_mut(&mut self) -> &mut Wide {
+        self.wide.get_or_insert_default()
+    }
+
+    pub fn shortage(&self) -> Option<&Shortage> {
+        self.wide()?.shortage.as_ref()
+    }
+
+    /// Draws the conclusions that time alone brings.
+    pub fn advance(&mut self, now: Millis) {
+        self.limiter.advance(self.in_flight, self.waiting.len(), now);
+        self.resource_limit.take_if(|limit| limit.forget_at() <= now);
+        if let Some(wide) = &mut self.wide {
+            wide.shortage.take_if(|shortage| shortage.forget_at() <= now && self.in_flight == 0);
+            wide.shortage.iter_mut().for_each(|shortage| shortage.advance(self.in_flight, now));
+        }
+    }
+
+    /// When `advance` will next have something to conclude.
+    pub fn next_change(&self) -> Millis {
+        self.limiter.next_change().min(self.shortage().map_or(f64::INFINITY, Shortage::next_change))
+    }
+
+    /// The server's hold on it, or the one that has widened to it.
+    pub fn hold(&self, now: Millis) -> Hold {
+        let until = self.wide().map_or(0.0, |wide| wide.spread.held_until(now));
+        self.hold.later(Hold { until, reason: Reason::CoolDown })
+    }
+
     /// Lengthens the hold, and never shortens it.
     pub fn hold_until(&mut self, until: Millis, reason: Reason, now: Millis) {
         self.hold = self.hold.later(Hold { until: until.min(now + DAY), reason });
     }
 
-    /// Has the first in each queue look again.
-    pub fn stir(&self, wake: &mut Vec<CallId>) {
-        wake.extend(self.queue.first());
-        wake.extend(self.health.held.first());
+    fn slope(&self, level: Level, rules: &Rules) -> Option<Slope> {
+        match level {
+            Level::Resource if rules.opens_singly => (!self.has_replied).then_some(Slope::SINGLE),
+            Level::Resource if rules.separate => Some(Slope::COLD),
+            Level::Group if !rules.separate || rules.opens_singly => Some(Slope::COLD),
+            _ => None,
+        }
     }
 
-    fn is_busy(&self) -> bool {
-        self.in_flight > 0 || !self.queue.is_empty() || !self.health.held.is_empty()
+    /// The longest delay that any of its gates asks for. `in_quotas` is whether its quotas count the call.
+    pub fn delay(&self, level: Level, ask: &Ask, in_quotas: bool) -> Option<Delay> {
+        let ask = &Ask { in_flight: self.in_flight, ..*ask };
+        let unread = Delay { until: f64::INFINITY, reason: Reason::CoolDown, limit: None };
+        let ramp = self.slope(level, &ask.demand.rules).map(|slope| Delay {
+            until: self.ramp.ready_at(slope, ask.count, ask.in_flight, ask.now),
+            reason: Reason::Pacing,
+            limit: None,
+        });
+        let wide = self.wide();
+        ask.longest([
+            (self.unread_refusals > 0).then_some(unread),
+            Some(self.hold(ask.now).delay()),
+            wide.and_then(|wide| wide.ceiling.as_ref()?.delay(ask)),
+            wide.filter(|_| level == Level::Group).and_then(|wide| wide.group_limit.delay(ask)),
+            self.resource_limit.as_ref().and_then(|limit| limit.delay(ask)),
+            self.quota_delay(ask).filter(|_| in_quotas),
+            self.limiter.delay(ask),
+            self.shortage().and_then(|shortage| shortage.delay(ask)),
+            ramp,
+        ])
     }
 
-    fn forget_at(&self) -> Millis {
+    pub fn quota_delay(&self, ask: &Ask) -> Option<Delay> {
+        ask.longest(self.quotas.iter().map(|quota| Some(quota.delay(ask))))
+    }
+
+    /// Charges an attempt to each of its gates.
+    pub fn commit(&mut self, level: Level, ask: &Ask, in_quotas: bool) -> Stamp {
+        let (ask, now) = (&Ask { in_flight: self.in_flight, ..*ask }, ask.now);
+        if let Some(slope) = self.slope(level, &ask.demand.rules) {
+            self.ramp.commit(slope, ask.in_flight, now);
+        }
+        if level == Level::Group && ask.demand.rules.group_rate.is_some() {
+            self.wide_mut().group_limit.commit(ask);
+        }
+        if let Some(wide) = &mut self.wide {
+            wide.ceiling.iter_mut().for_each(|ceiling| ceiling.commit(ask));
+            wide.shortage.iter_mut().for_each(|shortage| shortage.commit(ask));
+        }
+        self.resource_limit.iter_mut().for_each(|limit| limit.commit(now));
+        self.strikes.iter_mut().for_each(|strikes| strikes.commit(now));
+        if in_quotas {
+            let cost = &ask.demand.cost;
+            self.quotas.iter_mut().for_each(|quota| quota.commit(cost, now));
+            self.spent.requests += cost.requests;
+            self.spent.input += cost.input;
+            self.spent.output += cost.output;
+        }
+        self.in_flight += 1;
+        self.limiter.commit(ask)
+    }
+
+    /// The first waiting call, if it has yet to be told that it is, or if there is `news` for it.
+    pub fn alert(&mut self, news: bool) -> Option<CallId> {
+        self.waiting.alert(self.limiter.order(self.in_flight), news)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.in_flight > 0 || self.waiting.len() > 0
+    }
+
+    pub fn forget_at(&self) -> Millis {
+        let wide = self.wide().map(|wide| {
+            let ceiling = wide.ceiling.as_ref().map_or(0.0, Ceiling::forget_at);
+            let shortage = wide.shortage.as_ref().map_or(0.0, Shortage::forget_at);
+            let limits = wide.group_limit.forget_at().max(wide.offences.forget_at());
+            ceiling.max(shortage).max(limits).max(wide.spread.forget_at())
+        });
         let parts = [
-            self.hold.until,
-            self.keep_until,
-            self.window_until,
-            self.ramp.forget_at(),
-            self.pace.forget_at(),
-            self.window.forget_at(),
-            self.health.forget_at(),
-            self.offences.forget_at(),
-            self.strikes.as_ref().map_or(0.0, Strikes::forget_at),
+            wide,
+            self.resource_limit.as_ref().map(ResourceLimit::forget_at),
+            self.strikes.as_deref().map(Strikes::forget_at),
         ];
-        self.quotas.iter().map(Quota::forget_at).chain(parts).fold(0.0, f64::max)
-    }
-}
-
-#[derive(Default)]
-pub struct Scopes {
-    known: FxHashMap<Key, Box<Scope>>,
-    /// Idle scopes, by the millisecond at which to look at them again.
-    idle: BinaryHeap<Reverse<(u64, Key)>>,
-}
-
-impl Scopes {
-    pub fn len(&self) -> usize {
-        self.known.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Key, &Scope)> {
-        self.known.iter().map(|(&key, scope)| (key, &**scope))
-    }
-
-    pub fn get(&self, key: Key) -> Option<&Scope> {
-        self.known.get(&key).map(|scope| &**scope)
-    }
-
-    pub fn get_mut(&mut self, key: Key) -> Option<&mut Scope> {
-        self.known.get_mut(&key).map(|scope| &mut **scope)
-    }
-
-    /// The scope, made if need be. Follow with [`Self::tidy`] unless it is left busy.
-    pub fn open(&mut self, key: Key) -> &mut Scope {
-        self.known.entry(key).or_default()
-    }
-
-    /// Forgets a scope that nobody needs, now or when what it knows has expired.
-    pub fn tidy(&mut self, key: Key, now: Millis) {
-        let Some(scope) =
-            self.known.get_mut(&key).filter(|scope| !scope.is_listed && !scope.is_busy())
-        else {
-            return;
-        };
-        let at = scope.forget_at();
-        if at <= now {
-            self.known.remove(&key);
-        } else {
-            scope.is_listed = true;
-            self.idle.push(Reverse((at.min(now + DAY).ceil() as u64, key)));
-        }
-    }
-
-    /// Looks at up to `most` idle scopes that are due.
-    pub fn sweep(&mut self, now: Millis, most: usize) {
-        for _ in 0..most {
-            let Some(&Reverse((_, key))) =
-                self.idle.peek().filter(|Reverse((at, _))| *at as f64 <= now)
-            else {
-                return;
-            };
-            self.idle.pop();
-            if let Some(scope) = self.get_mut(key) {
-                scope.is_listed = false;
-            }
-            self.tidy(key, now);
-        }
+        let own = self.hold.until.max(self.keep_until).max(self.limiter.forget_at());
+        parts
+            .into_iter()
+            .flatten()
+            .chain(self.quotas.iter().map(Quota::forget_at))
+            .fold(own, f64::max)
     }
 }

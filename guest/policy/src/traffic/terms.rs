@@ -84,3 +84,17 @@ pub struct Limit {
     /// `setting`, `profile`, `headers` or `learnt`.
     pub source: &'static str,
 }
+
+impl Limit {
+    pub(super) fn in_flight(amount: f64, source: &'static str) -> Self {
+        Self { amount, unit: "in-flight", source }
+    }
+
+    pub(super) fn requests(per_second: f64, source: &'static str) -> Self {
+        Self { amount: per_second, unit: "requests/s", source }
+    }
+
+    pub(super) fn tokens(per_second: f64, source: &'static str) -> Self {
+        Self { amount: per_second, unit: "tokens/s", source }
+    }
+}

@@ -3,8 +3,8 @@
 //! A reading is out of date when it arrives: it knows nothing of the calls sent
 //! since. So each limit is simulated here, and readings correct the simulation.
 
-use super::demand::Cost;
-use super::reading::{Reading, Unit};
+use super::{Ask, Delay};
+use crate::traffic::{Cost, Limit, Reading, Unit};
 use crate::{DAY, MINUTE, Millis, SECOND};
 
 /// The request that a reading came back with, and what has happened in its lane since.
@@ -22,6 +22,8 @@ pub struct Sample {
 pub struct Quota {
     pub unit: Unit,
     shape: Shape,
+    /// The limit, as the headers state it.
+    stated: Option<f64>,
     /// A limit that lets nothing out is never corrected, so like a hold it lasts a day at most.
     expires: Millis,
 }
@@ -39,13 +41,13 @@ impl Quota {
             }
             None => Shape::Fixed(Fixed::default()),
         };
-        let mut quota = Self { unit: reading.unit, shape, expires: now };
+        let mut quota = Self { unit: reading.unit, shape, stated: None, expires: now };
         quota.correct(reading, sample, now);
         quota
     }
 
     /// When `count` more calls of this cost may have gone.
-    pub fn ready_at(&self, now: Millis, cost: &Cost, count: f64) -> Millis {
+    pub fn ready_at(&self, now: Millis, cost: &Cost, count: f64, spare: f64) -> Millis {
         let amount = self.unit.of(cost);
         let ready = match &self.shape {
             Shape::Fixed(window) if window.left(now) >= amount.min(window.limit) * count => now,
@@ -53,7 +55,8 @@ impl Quota {
             Shape::Fixed(window) => window.resets_at,
             Shape::Refilling(bucket) => {
                 let price = bucket.price(self.unit, amount, now);
-                let reserve = (bucket.rate * BUNCHING).min((bucket.capacity - price) / 2.0);
+                let reserve = (bucket.rate * BUNCHING + bucket.caution + spare * price)
+                    .min((bucket.capacity - price) / 2.0);
                 let shortfall = price * count + reserve - bucket.level(now);
                 // Less than a microsecond's worth is rounding.
                 if shortfall > bucket.rate / SECOND { now + shortfall / bucket.rate } else { now }
@@ -62,7 +65,7 @@ impl Quota {
         ready.min(self.expires)
     }
 
-    pub fn spend(&mut self, now: Millis, cost: &Cost) {
+    pub fn commit(&mut self, cost: &Cost, now: Millis) {
         let amount = self.unit.of(cost);
         match &mut self.shape {
             Shape::Fixed(window) => window.spend(now, amount),
@@ -74,6 +77,15 @@ impl Quota {
     }
 
     /// A refused request took nothing, and must not make the others look cheap.
+    pub fn take_care(&mut self, cost: &Cost, now: Millis) {
+        if let Shape::Refilling(bucket) = &mut self.shape {
+            let price = bucket.price(self.unit, self.unit.of(cost), now);
+            bucket.caution = (bucket.caution + price / 2.0)
+                .min(bucket.rate * 3.0 * SECOND)
+                .min(bucket.capacity / 4.0);
+        }
+    }
+
     pub fn refund(&mut self, cost: &Cost) {
         if let Shape::Refilling(bucket) = &mut self.shape {
             bucket.estimated = (bucket.estimated - self.unit.of(cost)).max(0.0);
@@ -101,7 +113,7 @@ impl Quota {
     }
 
     pub fn correct(&mut self, reading: &Reading, sample: &Sample, now: Millis) {
-        self.expires = now + DAY;
+        (self.stated, self.expires) = (reading.limit, now + DAY);
         match (&mut self.shape, reading.refill) {
             (Shape::Fixed(window), None) => window.correct(reading, sample, now),
             (Shape::Refilling(bucket), Some(rate)) => bucket.correct(reading, rate, sample, now),
@@ -109,12 +121,37 @@ impl Quota {
         }
     }
 
-    /// Calls a second, as the headers have it.
-    pub fn declared_rate(&self) -> Option<f64> {
+    pub fn delay(&self, ask: &Ask) -> Delay {
+        let per_second = SECOND
+            * match &self.shape {
+                Shape::Fixed(window) => window.limit / window.length.max(1.0),
+                Shape::Refilling(bucket) => bucket.rate,
+            };
+        let limit = if self.unit == Unit::Requests { Limit::requests } else { Limit::tokens };
+        Delay::pacing(
+            self.ready_at(
+                ask.now,
+                &ask.demand.cost,
+                ask.count.into(),
+                f64::from(ask.attempt as u8),
+            ),
+            limit(per_second, "headers"),
+        )
+    }
+
+    /// How many calls of this cost it has room for.
+    pub fn calls_left(&self, cost: &Cost, now: Millis) -> f64 {
+        let amount = self.unit.of(cost);
         match &self.shape {
-            Shape::Refilling(bucket) if self.unit == Unit::Requests => Some(bucket.rate * SECOND),
-            _ => None,
+            Shape::Fixed(window) => window.left(now) / amount,
+            Shape::Refilling(bucket) => bucket.level(now) / bucket.price(self.unit, amount, now),
         }
+        .max(0.0)
+    }
+
+    /// Whether a reading from some resource is of this same limit.
+    pub fn is_described_by(&self, reading: &Reading, now: Millis) -> bool {
+        self.unit == reading.unit && self.stated == reading.limit && now < self.forget_at()
     }
 
     pub fn forget_at(&self) -> Millis {
@@ -192,8 +229,8 @@ struct Refilling {
     /// token estimates are off, when the rate is overstated, and when others share the key.
     consumed: f64,
     estimated: f64,
-    /// Other engines that draw on it, and until when.
-    peers: Vec<(u32, Millis)>,
+    /// What is left in it because the estimates have proved rough.
+    caution: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -223,7 +260,7 @@ impl Refilling {
             latest: None,
             consumed: 0.0,
             estimated: 0.0,
-            peers: Vec::new(),
+            caution: 0.0,
         }
     }
 
@@ -254,8 +291,7 @@ impl Refilling {
         }
         // `remaining` is rounded down, so a small excess is noise.
         let found = (self.consumed + 2.0) / (self.estimated + 2.0);
-        let engines = 1 + self.peers.iter().filter(|&&(_, until)| until > now).count();
-        if found > 1.25 { found.min(16.0) } else { 1.0 }.max(engines as f64)
+        if found > 1.25 { found.min(16.0) } else { 1.0 }
     }
 
     fn correct(&mut self, reading: &Reading, rate: f64, sample: &Sample, now: Millis) {

@@ -1,0 +1,258 @@
+//! The rate that a server takes, found from its refusals.
+//!
+//! A rate limit has no room left at any refusal, so what got through between two
+//! refusals is its rate. The pace starts a little below that, and rises until the next.
+
+use crate::{MINUTE, Millis, SECOND};
+
+/// Rates are calls a millisecond.
+const SLOWEST: f64 = 1.0 / MINUTE;
+const LOWEST_GUESS: f64 = 4.0 / SECOND;
+/// A cut is to this share of the rate that was measured.
+const MARGIN: f64 = 0.92;
+/// How much of the earlier measurements each new one leaves, and how many calls it takes to halve them.
+const RETENTION: f64 = 0.75;
+const MEMORY: f64 = 20.0;
+/// So many calls after a cut show whether slowing down is a cure.
+const EASY_CALLS: u32 = 6;
+/// The rate rises by steps. A step is this many calls, and the time to hear how they fared.
+const CALLS_PER_STEP: f64 = 10.0;
+/// What a step adds to the logarithm of the rate, near a known limit and far from any.
+const GENTLE_GAIN: f64 = 0.08;
+const SEARCHING_GAIN: f64 = 0.7;
+/// After this many steps with no refusal, the limit has probably risen.
+const GENTLE_STEPS: f64 = 2.5;
+/// A longer wait than this makes the search no more careful.
+const LONGEST_SETBACK: Millis = 15.0 * SECOND;
+/// A limit that stays shut this long is a window, and opens all at once.
+const SHORTEST_WINDOW: Millis = 5.0 * SECOND;
+/// Timers run late, and the lateness must not add up.
+const LATENESS: Millis = 2.0;
+
+/// A refusal: when its attempt was sent, and how many had been accepted before it.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub at: Millis,
+    pub accepted: f64,
+}
+
+/// So many calls got through in so long.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    calls: f64,
+    time: Millis,
+}
+
+impl Span {
+    fn between(from: Mark, to: Mark) -> Self {
+        Self { calls: (to.accepted - from.accepted).max(0.0), time: (to.at - from.at).max(0.0) }
+    }
+
+    fn rate(self) -> f64 {
+        self.calls / self.time.max(1.0)
+    }
+
+    /// This span, and what is left of an earlier one.
+    fn after(self, earlier: Self) -> Self {
+        let kept = RETENTION * MEMORY / (MEMORY + self.calls);
+        Self { calls: self.calls + kept * earlier.calls, time: self.time + kept * earlier.time }
+    }
+}
+
+/// What the last cut was worked out from. Refusals that were still on their way refine it.
+#[derive(Clone, Copy)]
+struct Cut {
+    /// All that was measured up to the last refusal of the cut before, and that refusal.
+    earlier: Option<(Span, Mark)>,
+    first: Mark,
+    last: Mark,
+    /// The rate at which the first was sent.
+    from: f64,
+    /// Whether the limit is known to be one, and not noise.
+    is_certain: bool,
+}
+
+pub struct Pace {
+    rate: f64,
+    /// The rate that got through, or zero while there is only a guess.
+    proved: f64,
+    measured: Span,
+    cut: Option<Cut>,
+    /// How many more calls stay below that rate, whatever the noise.
+    easy_calls: u32,
+    next_at: Millis,
+    steps: f64,
+    /// How long the last refusal kept calls waiting. The dearer it was, the slower the rise.
+    setback: Millis,
+    /// The calls that a window has saved up, and the rate at which it first took them.
+    saved: f64,
+    burst_rate: f64,
+    /// When it last held a call back.
+    bound_at: Millis,
+}
+
+impl Pace {
+    /// A pace of which nothing is known but that `rate` worked for a while.
+    pub fn guess(rate: f64, now: Millis) -> Self {
+        let rate = rate.max(LOWEST_GUESS);
+        Self {
+            rate,
+            proved: 0.0,
+            measured: Span::default(),
+            cut: None,
+            easy_calls: 0,
+            next_at: now,
+            steps: 2.0 * GENTLE_STEPS,
+            setback: 0.0,
+            saved: 0.0,
+            burst_rate: rate,
+            bound_at: now,
+        }
+    }
+
+    pub fn per_second(&self) -> f64 {
+        self.rate * SECOND
+    }
+
+    pub fn interval(&self) -> Millis {
+        1.0 / match () {
+            () if self.saved >= 1.0 => self.rate.max(self.burst_rate),
+            () if self.easy_calls > 0 => self.rate.min(MARGIN * self.proved),
+            () => self.rate,
+        }
+    }
+
+    pub fn is_measured(&self) -> bool {
+        self.proved > 0.0
+    }
+
+    /// Whether it is below the rate that got through.
+    pub fn is_proved(&self) -> bool {
+        self.interval() * self.proved >= 1.0
+    }
+
+    /// Whether any one call is unlikely to meet the next refusal.
+    pub fn is_calm(&self) -> bool {
+        self.steps > 3.0 * GENTLE_STEPS || self.saved > CALLS_PER_STEP
+    }
+
+    /// When a call may go that needs `room` calls' worth of quiet before it.
+    pub fn ready_at(&self, room: f64) -> Millis {
+        self.next_at + (room - 1.0) * self.interval()
+    }
+
+    /// `delay` is how long a refusal takes to come back.
+    pub fn commit(&mut self, delay: Millis, noise: f64, may_rise: bool, now: Millis) {
+        let idle = (now - self.next_at - LATENESS) / self.interval();
+        if idle < 1.0 {
+            self.bound_at = now;
+        }
+        if self.saved >= 1.0 {
+            self.saved -= 1.0;
+        } else if may_rise && idle < 3.0 {
+            // A rate that is far from being used is not tested by the lack of refusals.
+            let step = 1.0 / (CALLS_PER_STEP + self.rate * (2.0 * delay + self.setback));
+            let boldness = 1.0 + 4.0 * (self.steps - GENTLE_STEPS).max(0.0);
+            // Noise causes cuts that no limit called for, and the rise must outweigh them.
+            let gain = (GENTLE_GAIN * boldness + 2.0 * noise).min(SEARCHING_GAIN);
+            self.rate *= (step * gain).exp();
+            self.steps += step;
+            if self.steps > GENTLE_STEPS {
+                self.setback *= 1.0 - step;
+            }
+        }
+        self.easy_calls = self.easy_calls.saturating_sub(1);
+        self.next_at = self.next_at.max(now - LATENESS) + self.interval();
+    }
+
+    /// Slows down for the refusal of an attempt that went at `rate`.
+    pub fn cut(&mut self, mark: Mark, rate: f64, noise: f64, is_certain: bool) {
+        let earlier = self.cut.map(|cut| (self.measured, cut.last));
+        let from = rate.min(self.rate);
+        self.saved = 0.0;
+        // With nothing accepted since the last cut, there is nothing to measure.
+        if earlier.is_none_or(|(_, last)| mark.accepted > last.accepted) {
+            self.cut = Some(Cut { earlier, first: mark, last: mark, from, is_certain });
+            self.setback = 0.0;
+            self.measure(noise);
+        }
+    }
+
+    /// Takes in the refusal of an attempt that was sent before the last cut.
+    pub fn refine(&mut self, mark: Mark, noise: f64) {
+        let Some(cut) = &mut self.cut else { return };
+        cut.last = if mark.at >= cut.last.at {
+            mark
+        } else {
+            Mark { accepted: cut.last.accepted - 1.0, ..cut.last }
+        };
+        self.measure(noise);
+    }
+
+    fn measure(&mut self, noise: f64) {
+        let Some(Cut { earlier, first, last, from, is_certain }) = self.cut else { return };
+        let Some((measured, previous)) = earlier else { return };
+        let (latest, saturated) = (Span::between(previous, last), Span::between(first, last));
+        // After a long and steep rise the limit is a new one, somewhere above what it averaged.
+        let has_risen = latest.calls >= MEMORY
+            && from * (1.0 - noise) > 1.5 * latest.rate()
+            && latest.rate() > 1.25 * measured.rate()
+            && measured.calls > 0.0;
+        self.measured = latest.after(measured);
+        // While refusals keep coming, the limit never idles. If that lasts, it is the best measure.
+        if saturated.calls >= 4.0 {
+            self.measured = saturated;
+        }
+        let rate = self.measured.rate().min(from).max(SLOWEST);
+        self.proved = latest.rate().max(saturated.rate()).clamp(rate / 2.0, rate);
+        // One call says little about a rate.
+        let least = from * if is_certain { 0.2 / (1.0 + self.measured.calls / 4.0) } else { 0.6 };
+        self.rate = (MARGIN * (rate / (1.0 - noise)).min(from)).max(least);
+        (self.easy_calls, self.steps) = (EASY_CALLS, 0.0);
+        if has_risen && saturated.calls < 4.0 {
+            self.measured = Span { calls: 1.0, time: 1.0 / latest.rate() };
+            (self.rate, self.proved) = (latest.rate(), latest.rate());
+            (self.easy_calls, self.steps) = (0, GENTLE_STEPS + 1.0);
+        }
+    }
+
+    /// The refusals were noise, so what they measured was no limit.
+    pub fn search(&mut self) {
+        *self = Self {
+            next_at: self.next_at,
+            ..Self::guess(2.0 * self.rate.max(self.cut.map_or(0.0, |cut| cut.from)), self.bound_at)
+        };
+    }
+
+    /// Leaves a call's worth of quiet after the attempt that was sent at `at`.
+    pub fn pause(&mut self, at: Millis) {
+        self.next_at = self.next_at.max(at + self.interval());
+    }
+
+    /// A limit has kept calls waiting for `wait`, until `until`.
+    pub fn wait_out(&mut self, wait: Millis, until: Millis) {
+        if wait >= SHORTEST_WINDOW && self.is_measured() {
+            (self.saved, self.easy_calls) = (MARGIN * wait * self.measured.rate(), 0);
+        } else {
+            self.setback = self.setback.max(wait.min(LONGEST_SETBACK));
+        }
+        self.bound_at = self.bound_at.max(until);
+    }
+
+    /// Comes out of an outage at `rate` or more, and rises slowly for about as long as it lasted.
+    pub fn resume(&mut self, rate: Option<f64>, length: Millis, now: Millis) {
+        if let Some(rate) = rate {
+            (self.rate, self.steps) = (rate.max(self.rate), 0.0);
+        }
+        // What it did not take meanwhile says nothing about its rate.
+        if let Some(cut) = &mut self.cut {
+            cut.last.at += length;
+        }
+        self.easy_calls = 0;
+        (self.setback, self.bound_at) = (length.min(LONGEST_SETBACK), now);
+    }
+
+    pub fn forget_at(&self) -> Millis {
+        self.bound_at.max(self.next_at) + MINUTE
+    }
+}

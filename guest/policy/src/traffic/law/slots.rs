@@ -1,0 +1,151 @@
+//! The number of calls that a server takes at once, found from its refusals.
+//!
+//! Each reply frees a slot for the next call. Now and then a few more calls are tried. If they
+//! get in, twice as many are tried at once, and if not, the next trial is four times as far off.
+
+use crate::{MINUTE, Millis, SECOND};
+
+const FIRST_PAUSE: Millis = 0.1 * SECOND;
+/// However long the pause, a trial is due after this many replies for each call that it risks.
+const REPLIES_PER_TRIAL: u32 = 25;
+
+pub struct Slots {
+    pub limit: u32,
+    /// How far the limit has risen since a trial last failed.
+    gained: u32,
+    /// How many more a trial adds.
+    step: u32,
+    pause: Millis,
+    longest_pause: Millis,
+    trial_at: Millis,
+    replies: u32,
+    /// How many of the trial's calls have been refused.
+    refused: u32,
+    /// When calls above the limit first went, and the most that have been in flight since.
+    trial: Option<(Millis, u32)>,
+    bound_at: Millis,
+}
+
+impl Slots {
+    pub fn new(limit: u32, longest_pause: Millis, now: Millis) -> Self {
+        Self {
+            limit,
+            gained: 0,
+            step: 1,
+            pause: FIRST_PAUSE,
+            longest_pause,
+            trial_at: now + FIRST_PAUSE,
+            replies: 0,
+            refused: 0,
+            // Calls above the limit are still out, and may yet get in.
+            trial: Some((now, 0)),
+            bound_at: now,
+        }
+    }
+
+    /// When there may be `wanted` calls in flight.
+    pub fn ready_at(&self, wanted: u32, may_try: bool) -> Millis {
+        match wanted.saturating_sub(self.limit) {
+            0 => 0.0,
+            over if may_try && over <= self.step => self.trial_at,
+            _ => f64::INFINITY,
+        }
+    }
+
+    /// Returns whether the call, which makes `in_flight` of them, is part of a trial.
+    pub fn commit(&mut self, in_flight: u32, now: Millis) -> bool {
+        if in_flight >= self.limit {
+            self.bound_at = now;
+        }
+        if in_flight > self.limit {
+            let (began, most) = self.trial.filter(|&(_, most)| most > 0).unwrap_or((now, 0));
+            self.trial = Some((began, in_flight.max(most)));
+        }
+        in_flight > self.limit
+    }
+
+    pub fn trial_began(&self) -> Option<Millis> {
+        self.trial.map(|(began, _)| began)
+    }
+
+    /// The trial's calls were not refused.
+    pub fn pass(&mut self, in_flight: u32, now: Millis) {
+        let Some((_, most)) = self.trial.take() else { return };
+        self.refused = 0;
+        let gain = most.max(in_flight).saturating_sub(self.limit);
+        if gain > 0 {
+            self.limit += gain;
+            // Calls that were already out when the limit was set only correct it.
+            self.gained += if most > 0 { gain } else { 0 };
+            (self.step, self.pause, self.trial_at) = (gain.saturating_mul(2), FIRST_PAUSE, now);
+        }
+    }
+
+    /// One of a trial's calls was refused. A limit refuses all that pass it, and noise only a few.
+    pub fn refuse_trial(&mut self, limit: u32, now: Millis) {
+        self.refused += 1;
+        if 2 * self.refused >= self.step.min(16) {
+            self.fail(limit, now);
+        }
+    }
+
+    /// A call was refused with `limit` others in flight.
+    pub fn fail(&mut self, limit: u32, now: Millis) {
+        if self.trial_at <= now {
+            self.pause = (4.0 * self.pause).min(self.longest_pause);
+            (self.trial_at, self.replies, self.trial) = (now + self.pause, 0, Some((now, 0)));
+        }
+        self.limit = self.limit.min(limit);
+        (self.step, self.gained, self.refused, self.bound_at) = (1 + self.limit / 32, 0, 0, now);
+    }
+
+    /// Whether so many more have got in that the refusals must have had another cause.
+    pub fn is_refuted(&self) -> bool {
+        self.gained >= 3.max(self.limit / 8)
+    }
+
+    pub fn count_reply(&mut self, now: Millis) {
+        self.replies = self.replies.saturating_add(1);
+        if self.replies >= REPLIES_PER_TRIAL.saturating_mul(self.step) {
+            self.trial_at = self.trial_at.min(now);
+        }
+    }
+
+    pub fn forget_at(&self) -> Millis {
+        self.bound_at + MINUTE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NEVER: Millis = f64::INFINITY;
+
+    #[test]
+    fn only_a_trial_goes_above_the_limit() {
+        let slots = Slots::new(8, MINUTE, 1_000.0);
+        let cases = [(8, false, 0.0), (9, false, NEVER), (9, true, 1_100.0), (10, true, NEVER)];
+        for (wanted, may_try, expected) in cases {
+            assert_eq!(slots.ready_at(wanted, may_try), expected, "{wanted} in flight");
+        }
+    }
+
+    #[test]
+    fn trials_that_pass_double_and_trials_that_fail_grow_rare() {
+        let mut slots = Slots::new(8, 5_000.0, 0.0);
+        let limits = [(); 4].map(|()| {
+            slots.commit(slots.limit + slots.step, 100.0);
+            slots.pass(0, 100.0);
+            slots.limit
+        });
+        assert_eq!(limits, [9, 11, 15, 23]);
+        let trials = [(); 4].map(|()| {
+            slots.fail(23, slots.trial_at);
+            slots.ready_at(24, true)
+        });
+        assert_eq!(trials, [500.0, 2_100.0, 7_100.0, 12_100.0]);
+        (0..REPLIES_PER_TRIAL).for_each(|_| slots.count_reply(8_000.0));
+        assert_eq!(slots.ready_at(24, true), 8_000.0);
+    }
+}
