@@ -125,11 +125,11 @@ impl Traffic {
             };
             for quota in &mut self.scopes.open(charge.key).quotas {
                 if feedback.never_left {
-                    quota.give_back(permit.sent_at, cost, now);
+                    quota.give_back(permit.sent_at, cost);
                 } else if feedback.reach != Reach::Item {
                     quota.refund(cost);
                     if !permit.was_blind {
-                        quota.take_care(cost, now);
+                        quota.take_care(cost);
                     }
                     feedback.hint.into_iter().for_each(|hint| quota.reopen_by(now + hint));
                 }

@@ -15,9 +15,6 @@ pub enum Unit {
 }
 
 impl Unit {
-    pub const ALL: [Self; 5] =
-        [Self::Requests, Self::Tokens, Self::ProjectTokens, Self::InputTokens, Self::OutputTokens];
-
     pub fn of(self, cost: &Cost) -> f64 {
         match self {
             Self::Requests => cost.requests,

@@ -39,6 +39,8 @@ pub struct Control {
     times_to_fail: [Millis; 4],
     /// The rate of attempts when the current run began.
     rate_before: f64,
+    /// Whether any attempt had been accepted by then.
+    has_worked: bool,
 
     /// The number of the last attempt that was sent before the last cut.
     cut_after: u64,
@@ -111,6 +113,10 @@ impl Control {
         let length = now - outage.since;
         if outage.symptom == Symptom::Throttled || length <= SECOND {
             self.pace.iter_mut().for_each(|pace| pace.wait_out(length, now));
+            return;
+        }
+        if !self.has_worked {
+            self.pace = None;
             return;
         }
         // Unless a limit is known, the load that last worked is all there is to go by.
@@ -236,7 +242,7 @@ impl Control {
         }
         if run == 1 && accepted >= 0.0 {
             self.run_sources = Sources::default();
-            self.rate_before = stamp.rate;
+            (self.rate_before, self.has_worked) = (stamp.rate, stamp.number > tally.failures + 1);
         }
         if self.noise.is_quiet_after(accepted) {
             self.sources = Sources::default();

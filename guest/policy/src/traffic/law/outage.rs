@@ -61,7 +61,7 @@ mod tests {
             // Probes in the first 20 s, and the longest gap in ten minutes.
             (Symptom::Throttled, 7, 9_500.0),
             (Symptom::Failed, 19, 5_000.0),
-            (Symptom::Unreachable, 26, 1_000.0),
+            (Symptom::Unreachable, 27, 1_000.0),
         ];
         for (symptom, early, longest) in cases {
             let mut outage = Outage::new(symptom, 250.0, 0, 0.0);

@@ -54,7 +54,7 @@ impl Quota {
             Shape::Fixed(_) if count > 1.0 => f64::INFINITY,
             Shape::Fixed(window) => window.resets_at,
             Shape::Refilling(bucket) => {
-                let price = bucket.price(self.unit, amount, now);
+                let price = bucket.price(self.unit, amount);
                 let reserve = (bucket.rate * BUNCHING + bucket.caution + spare * price)
                     .min((bucket.capacity - price) / 2.0);
                 let shortfall = price * count + reserve - bucket.level(now);
@@ -71,15 +71,15 @@ impl Quota {
             Shape::Fixed(window) => window.spend(now, amount),
             Shape::Refilling(bucket) => {
                 bucket.advance(now);
-                bucket.stored -= bucket.price(self.unit, amount, now);
+                bucket.stored -= bucket.price(self.unit, amount);
             }
         }
     }
 
     /// A refused request took nothing, and must not make the others look cheap.
-    pub fn take_care(&mut self, cost: &Cost, now: Millis) {
+    pub fn take_care(&mut self, cost: &Cost) {
         if let Shape::Refilling(bucket) = &mut self.shape {
-            let price = bucket.price(self.unit, self.unit.of(cost), now);
+            let price = bucket.price(self.unit, self.unit.of(cost));
             bucket.caution = (bucket.caution + price / 2.0)
                 .min(bucket.rate * 3.0 * SECOND)
                 .min(bucket.capacity / 4.0);
@@ -93,12 +93,12 @@ impl Quota {
     }
 
     /// Undoes the spending of a request that never left.
-    pub fn give_back(&mut self, sent_at: Millis, cost: &Cost, now: Millis) {
+    pub fn give_back(&mut self, sent_at: Millis, cost: &Cost) {
         let amount = self.unit.of(cost);
         match &mut self.shape {
             Shape::Fixed(window) if sent_at < window.opened_at => {}
             Shape::Fixed(window) => window.remaining = window.limit.min(window.remaining + amount),
-            Shape::Refilling(bucket) => bucket.stored += bucket.price(self.unit, amount, now),
+            Shape::Refilling(bucket) => bucket.stored += bucket.price(self.unit, amount),
         }
         self.refund(cost);
     }
@@ -144,7 +144,7 @@ impl Quota {
         let amount = self.unit.of(cost);
         match &self.shape {
             Shape::Fixed(window) => window.left(now) / amount,
-            Shape::Refilling(bucket) => bucket.level(now) / bucket.price(self.unit, amount, now),
+            Shape::Refilling(bucket) => bucket.level(now) / bucket.price(self.unit, amount),
         }
         .max(0.0)
     }
@@ -276,12 +276,12 @@ impl Refilling {
     }
 
     /// What an estimated `amount` takes from the bucket, which is never more than it holds.
-    fn price(&self, unit: Unit, amount: f64, now: Millis) -> f64 {
-        (amount * self.scale(unit, now)).min(self.capacity)
+    fn price(&self, unit: Unit, amount: f64) -> f64 {
+        (amount * self.scale(unit)).min(self.capacity)
     }
 
     /// What one estimated unit really costs.
-    fn scale(&self, unit: Unit, now: Millis) -> f64 {
+    fn scale(&self, unit: Unit) -> f64 {
         if unit != Unit::Requests {
             return if self.estimated > 0.0 {
                 (self.consumed / self.estimated).clamp(0.001, 16.0)
@@ -316,7 +316,7 @@ impl Refilling {
         self.rate = rate;
         self.calibrate(unit, newest);
 
-        let since = (unit.of(&sample.spent_now) - newest.spent) * self.scale(unit, now);
+        let since = (unit.of(&sample.spent_now) - newest.spent) * self.scale(unit);
         let observed =
             (newest.remaining + rate * (now - newest.sent_at) - since).min(self.capacity);
         // Requests that find the bucket empty are refused, and leave no debt.
