@@ -1,21 +1,18 @@
 //! What an engine knows of keyed operations: whose are under way, and the records of those
 //! clients that have no store.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 
 use super::end::Kept;
 use super::record::{Record, State};
-use crate::{CallId, Doubt, Entry, Millis, Outcome, Reason, SECOND, Swap};
+use super::records::Records;
+use crate::{CallId, Doubt, Entry, Millis, Outcome, Reason, SECOND};
 
-/// How much the records in memory may take. Past it the oldest are forgotten early.
-const MEMORY_BYTES: usize = 64 << 20;
+/// The room in memory for records with their responses, and again for older ones without.
+const MEMORY_BYTES: usize = 32 << 20;
 /// A result that is on its way to a store is kept this long, for calls that read the store first.
 const RECENT_BYTES: usize = 4 << 20;
 const RECENT_LIFE: Millis = 10.0 * SECOND;
-/// What a record costs beyond its text.
-const OVERHEAD: usize = 160;
 
 /// An engine with operations under way says so this often, and is believed for this long.
 const HEARTBEAT_PREFIX: &str = "p:";
@@ -40,7 +37,7 @@ impl Keys {
         Self {
             engine,
             open: FxHashMap::default(),
-            memory: Records::new(MEMORY_BYTES),
+            memory: Records::new(MEMORY_BYTES).then(Records::new(MEMORY_BYTES)),
             recent: Records::new(RECENT_BYTES),
             peers: FxHashMap::default(),
             beat_at: f64::NEG_INFINITY,
@@ -130,52 +127,5 @@ impl Keys {
         );
         let Record { key, tag, provider, route, .. } = record;
         (!is_settled).then_some(Doubt { key, tag, provider, route, sent_at, if_done, if_free })
-    }
-}
-
-/// Records in memory, of which the oldest go first.
-pub struct Records {
-    /// Each one's text, and when it expires.
-    values: FxHashMap<String, (String, Millis)>,
-    order: VecDeque<String>,
-    bytes: usize,
-    most_bytes: usize,
-}
-
-impl Records {
-    fn new(most_bytes: usize) -> Self {
-        Self { values: FxHashMap::default(), order: VecDeque::new(), bytes: 0, most_bytes }
-    }
-
-    /// Does what a store would, and gives the record as it was.
-    pub fn swap(&mut self, swap: &Swap, now: Millis) -> Option<String> {
-        let was = self.get(&swap.key, now).map(String::from);
-        if let Some(value) = swap.value.as_deref().filter(|_| was == swap.expected) {
-            self.insert(&swap.key, value, now + swap.ttl_ms, now);
-        }
-        was
-    }
-
-    pub fn insert(&mut self, id: &str, value: &str, expires: Millis, now: Millis) {
-        self.bytes += value.len() + OVERHEAD;
-        match self.values.insert(id.into(), (value.into(), expires)) {
-            Some((old, _)) => self.bytes -= old.len() + OVERHEAD,
-            None => self.order.push_back(id.into()),
-        }
-        self.trim(now);
-    }
-
-    fn get(&self, id: &str, now: Millis) -> Option<&str> {
-        self.values.get(id).filter(|(_, expires)| now < *expires).map(|(value, _)| value.as_str())
-    }
-
-    fn trim(&mut self, now: Millis) {
-        while let Some(oldest) = self.order.front() {
-            if self.bytes <= self.most_bytes && self.get(oldest, now).is_some() {
-                return;
-            }
-            self.bytes -= self.values.remove(oldest).map_or(0, |(old, _)| old.len() + OVERHEAD);
-            self.order.pop_front();
-        }
     }
 }

@@ -22,6 +22,7 @@ mod options;
 mod order;
 mod reader;
 mod record;
+mod records;
 mod request;
 mod response;
 mod retry;

@@ -69,6 +69,8 @@ impl Incoming {
             due: match treatment {
                 Treatment::Error => head.now + ERROR_TIME,
                 Treatment::Whole => due.max(head.now + ERROR_TIME),
+                // A head that was read late, after a pause, may have its content right behind it.
+                Treatment::Stream if due <= head.now => head.now + ERROR_TIME,
                 Treatment::Stream | Treatment::Pass => due,
             },
             treatment,
