@@ -24,3 +24,4 @@ mod simulation;
 mod streams;
 mod support;
 mod transport;
+mod traps;

@@ -45,9 +45,11 @@ pub struct Incoming {
     nesting: Nesting,
     stream: Stream,
     has_content: bool,
-    /// How long the host has waited since the last content, and since when it is waiting now.
+    /// How long the host has waited on the server since the last content.
     idle: Millis,
-    asked_at: Option<Millis>,
+    /// When the host was last asked for a chunk, and whether it has answered and not said how long that took.
+    asked_at: Millis,
+    is_untimed: bool,
 }
 
 impl Incoming {
@@ -82,7 +84,8 @@ impl Incoming {
             stream: Stream::default(),
             has_content: false,
             idle: 0.0,
-            asked_at: None,
+            asked_at: head.now,
+            is_untimed: false,
         }
     }
 
@@ -116,14 +119,13 @@ impl Incoming {
         let room = text.floor_char_boundary(most.saturating_sub(self.text.len()));
         self.text.push_str(text.get(..room).unwrap_or_default());
         self.flow = flow;
-        if let Some(waited) = waited {
-            (self.idle, self.asked_at) = (self.idle + waited.max(0.0), None);
-        }
+        self.idle += waited.unwrap_or(0.0).max(0.0);
+        self.is_untimed = waited.is_none();
         match self.treatment {
             Treatment::Whole => self.nesting.push(text),
             Treatment::Stream => {
                 if self.stream.push(text) | (flow == Flow::Ended && self.stream.end()) {
-                    (self.has_content, self.idle, self.asked_at) = (true, 0.0, None);
+                    (self.has_content, self.idle, self.is_untimed) = (true, 0.0, false);
                 }
             }
             Treatment::Error | Treatment::Pass => {}
@@ -187,14 +189,16 @@ impl Incoming {
         idle_timeout: Millis,
         now: Millis,
     ) -> Progress<Option<(Reason, &'static str)>> {
-        self.idle += self.asked_at.take().map_or(0.0, |asked_at| now - asked_at);
+        if std::mem::take(&mut self.is_untimed) {
+            self.idle += now - self.asked_at;
+        }
         let is_read = self.is_known_stream();
         let is_stalled = is_read && self.idle >= idle_timeout;
         Progress::Done(match self.flow {
             _ if self.stream.error().is_some() => Some((Reason::StreamError, "stream.error")),
             Flow::Open if !is_stalled => {
                 let is_shown = is_read || (self.is_kept && self.size == self.text.len());
-                self.asked_at = Some(now);
+                self.asked_at = now;
                 return Progress::More(Inspection {
                     max_bytes: if is_shown { u32::MAX } else { 0 },
                     until: if is_read { now + idle_timeout - self.idle } else { f64::INFINITY },

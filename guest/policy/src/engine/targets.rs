@@ -20,8 +20,8 @@ struct Target {
     /// With none, it is the request as the caller wrote it.
     detour: Option<Box<Detour>>,
     ticket: Ticket,
-    /// The end of this call's backoff from it.
-    not_before: Millis,
+    /// The end of this call's backoff from it, once an attempt there has failed.
+    not_before: Option<Millis>,
     /// Whether this call is done with it.
     is_out: bool,
     failure: Option<Box<Failure>>,
@@ -77,7 +77,9 @@ impl Targets {
 
     /// Leaves only this target, since the request may have taken effect there.
     pub fn pin(&mut self, at: usize) {
-        self.0.iter_mut().enumerate().for_each(|(other, target)| target.is_out |= other != at);
+        for (_, target) in self.0.iter_mut().enumerate().filter(|&(other, _)| other != at) {
+            (target.is_out, target.failure) = (true, None);
+        }
     }
 
     /// Notes a failure, after which the target may be tried again from `not_before`, or never.
@@ -94,7 +96,7 @@ impl Targets {
             shared.sidelined.insert(detour.id, shared.now + SIDELINED_FOR);
         }
         target.is_out |= not_before.is_none();
-        target.not_before = not_before.unwrap_or(0.0);
+        target.not_before = not_before;
         target.failure = (!is_alone).then(|| Box::new(failure));
     }
 
@@ -196,11 +198,7 @@ impl Targets {
                 shared.traffic.standing(&detour.operation.demand, terms.settings, shared.now);
             let is_sidelined = shared.sidelined.get(&detour.id).is_some_and(|&it| shared.now < it);
             let is_held = standing.held_for > terms.settings.failover_after;
-            if (target.failure.is_some() && target.not_before > 0.0)
-                || standing.is_down
-                || is_held
-                || is_sidelined
-            {
+            if target.not_before.is_some() || standing.is_down || is_held || is_sidelined {
                 continue;
             }
             // Calls that share a prompt rank the targets alike, and so meet its cache. Others take turns.
@@ -226,7 +224,7 @@ impl Targets {
         for &at in chosen {
             let demand = self.operation(at, request).demand;
             let Some(target) = self.0.get_mut(at) else { continue };
-            let terms = Terms { not_before: target.not_before, ..*terms };
+            let terms = Terms { not_before: target.not_before.unwrap_or(0.0), ..*terms };
             let end = match shared.traffic.admit(&mut target.ticket, &demand, &terms, shared.now) {
                 Admission::Go(permit) => {
                     let id = target.detour.as_ref().map(|detour| detour.id);

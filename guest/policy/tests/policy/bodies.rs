@@ -105,6 +105,8 @@ fn a_slow_reader_is_not_a_stall() {
     assert!(!engine.finish(1, 0.0, 200, "content-type: text/event-stream"));
     assert_eq!(engine.relay(1, 0.0, 0.0, CONTENT, Flow::Open), 0);
     assert_eq!(engine.next(1, 0.0).step, Step::Deliver(Vec::new()));
+    assert_eq!(engine.relay(1, 30e3, 0.0, "", Flow::Open), 1_000);
+    assert!(matches!(engine.next(1, 40e3).step, Step::Inspect(_)));
     assert_eq!(engine.relay(1, 60e3, 300.0, PING, Flow::Open), 700);
     assert_eq!(engine.relay(1, 90e3, 0.0, LAST, Flow::Ended), -1);
     assert_eq!(engine.census(90e3).calls, 0);
