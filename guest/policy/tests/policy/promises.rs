@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use reprise_policy::{Failure, Outcome};
 
-use crate::driver::{Answer, TELEGRAM, engine, play, status};
+use crate::driver::{Answer, TELEGRAM, completion, engine, play, prompt, status};
 
 const READ: [&str; 3] = ["GET", "https://example.com/", ""];
 
@@ -176,8 +176,8 @@ fn providers_are_recognised_and_routes_hold_no_secret() {
         (
             "https://gateway.example/secret/v1/chat/completions",
             "x-stainless-retry-count: 0",
-            "openai",
-            Some("GET /v1/chat/completions"),
+            "http",
+            None,
         ),
         (
             "https://gateway.example/v1/messages",
@@ -199,6 +199,13 @@ fn providers_are_recognised_and_routes_hold_no_secret() {
             play(&mut engine(1, &[]), ["GET", url, headers], "", &[status(200)]).events.remove(0);
         assert_eq!((event.provider.as_str(), event.route.as_deref()), (provider, route), "{url}");
     }
+    let head = ["POST", "https://gateway.example/secret/v1/chat/completions", ""];
+    let event =
+        play(&mut engine(1, &[]), head, &prompt("", "").body, &[completion()]).events.remove(0);
+    assert_eq!(
+        (&*event.provider, event.route.as_deref()),
+        ("openai", Some("POST /v1/chat/completions"))
+    );
 }
 
 #[test]
