@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/TWICJ4HY.js";
+} from "./shared/BV6P7OEJ.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/CJ36DUXX.js";
+} from "./shared/2CRI5WF5.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

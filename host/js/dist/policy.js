@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/CJ36DUXX.js";
+} from "./shared/2CRI5WF5.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

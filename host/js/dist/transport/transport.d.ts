@@ -1,3 +1,5 @@
+import type { Settings } from "../component.js";
+import type { Outgoing } from "../outgoing.js";
 /** The inner `fetch`. */
 export type Send = (url: string, init: RequestInit) => Promise<Response>;
 /** A client's inner `fetch`, and what is known about it. */
@@ -6,8 +8,8 @@ export declare class Transport {
     readonly send: Send;
     /** Whether it is Node's own, whose requests can be watched and stopped without a signal. */
     readonly isBuiltIn: boolean;
-    /** Wraps nothing: `send` is called as it is. */
-    constructor(send: Send);
+    /** `settings` are those of the client. */
+    constructor(send: Send, settings: Settings);
     /**
      * What a request should wait for before it takes a pooled connection, if anything.
      *
@@ -15,6 +17,8 @@ export declare class Transport {
      * reads it. A request written to it is lost, with no proof that it was not processed.
      */
     readiness(): Promise<void> | undefined;
+    /** Keeps the runtime from resending, on its own, a request that must not be repeated. */
+    secure(init: RequestInit, outgoing: Outgoing): void;
     /** Learns from a response. Only one that came over a network has a URL. */
     answered(response: Response): void;
 }

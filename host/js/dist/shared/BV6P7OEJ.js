@@ -2,11 +2,12 @@ import {
   CallError,
   StoreError,
   bodyError,
+  isRepeatable,
   isStore,
   markAborted,
   resolveSettings,
   startPolicy
-} from "./CJ36DUXX.js";
+} from "./2CRI5WF5.js";
 import {
   PAUSE_MS,
   systemClock
@@ -16,29 +17,6 @@ import {
   node,
   runtime
 } from "./S23KWKER.js";
-
-// host/js/src/response.ts
-var BODILESS = /* @__PURE__ */ new Set([204, 205, 304]);
-function restyle(original, changes) {
-  const { status: status2 = original.status, headers = original.headers } = changes;
-  const { url = original.url, redirected = original.redirected } = changes;
-  const isAllowed = status2 >= 200 && status2 <= 599;
-  const init = { headers, status: isAllowed ? status2 : 500, statusText: original.statusText };
-  const dress = (copy) => Object.defineProperties(copy, {
-    status: { value: status2 },
-    ok: { value: status2 >= 200 && status2 < 300 },
-    url: { value: url },
-    redirected: { value: redirected },
-    // This also keeps the original alive: Node cancels the body of one that is collected.
-    type: { get: () => original.type },
-    clone: { value: () => dress(Response.prototype.clone.call(copy)) }
-  });
-  const body = BODILESS.has(status2) ? null : changes.body === void 0 ? original.body : changes.body;
-  return dress(new Response(body, init));
-}
-function worded({ status: status2, body }, headers, url) {
-  return restyle(new Response(null, { headers }), { status: status2, body, url });
-}
 
 // host/js/src/body/text.ts
 var encoder = new TextEncoder();
@@ -201,6 +179,29 @@ var Source = class {
   }
 };
 
+// host/js/src/response.ts
+var BODILESS = /* @__PURE__ */ new Set([204, 205, 304]);
+function restyle(original, changes) {
+  const { status: status2 = original.status, headers = original.headers } = changes;
+  const { url = original.url, redirected = original.redirected } = changes;
+  const isAllowed = status2 >= 200 && status2 <= 599;
+  const init = { headers, status: isAllowed ? status2 : 500, statusText: original.statusText };
+  const dress = (copy) => Object.defineProperties(copy, {
+    status: { value: status2 },
+    ok: { value: status2 >= 200 && status2 < 300 },
+    url: { value: url },
+    redirected: { value: redirected },
+    // This also keeps the original alive: Node cancels the body of one that is collected.
+    type: { get: () => original.type },
+    clone: { value: () => dress(Response.prototype.clone.call(copy)) }
+  });
+  const body = BODILESS.has(status2) ? null : changes.body === void 0 ? original.body : changes.body;
+  return dress(new Response(body, init));
+}
+function worded({ status: status2, body }, headers, url) {
+  return restyle(new Response(null, { headers }), { status: status2, body, url });
+}
+
 // host/js/src/incoming.ts
 var MAX_STRETCH_BYTES = 256 << 10;
 var Incoming = class {
@@ -331,7 +332,7 @@ function isNative(signal) {
 // host/js/src/transport/failure.ts
 var BY_CODE = [
   [/^(ENOTFOUND|EAI_[A-Z]+)$/, "dns"],
-  [/^(ECONNREFUSED|UND_ERR_CONNECT_TIMEOUT)$/, "connect"],
+  [/^(ECONNREFUSED|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused|FailedToOpenSocket)$/, "connect"],
   [/^(CERT_|CRL_|UNABLE_TO_|ERR_TLS_CERT_|ERROR_IN_C)|SELF_SIGNED_CERT/, "certificate"],
   [/^(INVALID_CA|INVALID_PURPOSE|PATH_LENGTH_EXCEEDED|HOSTNAME_MISMATCH)$/, "certificate"],
   // Other TLS errors can also come in the middle of a request.
@@ -344,7 +345,13 @@ var BY_MESSAGE = [
   [/^Client network socket disconnected before secure TLS/, "handshake"],
   [/^Proxy response \(\d+\) !== 200 when HTTP Tunneling/, "connect"],
   [/^Stream closed with error code NGHTTP2_REFUSED_STREAM/, "unsent"],
-  [/^(bad port|unknown scheme)$/, "invalid-request"]
+  [/^(bad port|unknown scheme)$/, "invalid-request"],
+  // Deno's. They follow the URL, which has no spaces.
+  [/ client error \(Connect\): .*\(os error (12|23|24|99|105)\)/, "shortage"],
+  [/ client error \(Connect\): dns error/, "dns"],
+  [/ client error \(Connect\): invalid peer certificate/, "certificate"],
+  [/ client error \(Connect\): (tcp|.*tunnel)/, "connect"],
+  [/ client error \(Connect\): /, "handshake"]
 ];
 var SHORTAGE = /^(EMFILE|ENFILE|ENOBUFS|ENOMEM|EADDRNOTAVAIL|EADDRINUSE|EAGAIN|EBUSY|EAI_MEMORY)$/;
 var MAX_DEPTH = 8;
@@ -626,6 +633,7 @@ var Exchange = class {
       this.#controller ??= new AbortController();
       const ours = this.#controller.signal;
       init.signal = theirs ? either(ours, theirs, signalOwner) : ours;
+      this.#transport.secure(init, this.#outgoing);
     }
     return init;
   }
@@ -1719,7 +1727,9 @@ var Call = class {
       return worded(conclusion.reply, conclusion.headers, this.outgoing.url);
     }
     if (driver.last instanceof Incoming) return driver.last.toResponse(conclusion?.headers ?? []);
-    throw new CallError(this.#cancel(), driver.last);
+    const { outcome, reason, attempts, waitMs } = this.#cancel();
+    const ending = { outcome, reason, attempts, waitMs };
+    throw new CallError(ending, driver.last && Object.assign(driver.last, ending));
   }
   #openBody(incoming, headers) {
     const delivery = new Delivery(this.outgoing.signal, (reason) => this.abort(reason));
@@ -1752,6 +1762,26 @@ var Call = class {
   }
 };
 
+// host/js/src/transport/resends.ts
+var unpooled;
+function forbidResends(init, isHarmless) {
+  if (runtime === "bun") {
+    const isResent = !/^(POST|PATCH)$/i.test(init.method ?? "GET");
+    if (isResent && !isHarmless()) init.keepalive = false;
+  } else if (runtime === "deno") {
+    const { body } = init;
+    if (typeof body === "string" || ArrayBuffer.isView(body)) {
+      init.body = new Blob([body]);
+    }
+    const isEmpty2 = !init.body || init.body instanceof Blob && init.body.size === 0;
+    if (isEmpty2 && !("client" in init) && !isHarmless()) {
+      const deno = Reflect.get(globalThis, "Deno");
+      unpooled ??= deno.createHttpClient({ poolMaxIdlePerHost: 0 });
+      Object.assign(init, { client: unpooled });
+    }
+  }
+}
+
 // host/js/src/transport/transport.ts
 var FRESH_MS = 5;
 var polledAt = Number.NEGATIVE_INFINITY;
@@ -1762,9 +1792,11 @@ var Transport = class {
   isBuiltIn;
   /** Whether it has sockets, as a test's mock has not. */
   #hasSockets;
-  /** Wraps nothing: `send` is called as it is. */
-  constructor(send) {
+  #settings;
+  /** `settings` are those of the client. */
+  constructor(send, settings) {
     this.send = send;
+    this.#settings = settings;
     this.isBuiltIn = isBuiltIn(send);
     this.#hasSockets = this.isBuiltIn;
   }
@@ -1787,6 +1819,10 @@ var Transport = class {
       );
     });
     return polling;
+  }
+  /** Keeps the runtime from resending, on its own, a request that must not be repeated. */
+  secure(init, outgoing) {
+    forbidResends(init, () => isRepeatable(this.#settings, outgoing));
   }
   /** Learns from a response. Only one that came over a network has a URL. */
   answered(response) {
@@ -1814,7 +1850,7 @@ var Client = class {
   constructor(options, send) {
     this.#settings = resolveSettings(options);
     this.engine = Engine.for(options);
-    this.transport = new Transport(send);
+    this.transport = new Transport(send, this.#settings);
     this.onEvent = options.onEvent;
     const store = isStore(options.store) ? options.store : this.#settings.store;
     this.store = store === void 0 ? void 0 : this.engine.link(store);
@@ -2291,6 +2327,7 @@ function drain(graceMs) {
 
 export {
   restyle,
+  toHeaderMap,
   createFetch,
   status,
   drain
