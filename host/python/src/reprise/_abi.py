@@ -1,21 +1,23 @@
-"""Calls into the component through wasmtime's C API, for what runs on every request.
+"""Calls into the component through wasmtime's C API.
 
 Calling a `wasmtime.component.Func` reflects on the function's type each time, which costs
 more than all the rest of a request's overhead. Its conversion of options and variants
 also goes through a global, and is not safe across threads.
+
+On this side a record is a tuple of its fields, an enum is its name, an option is its payload
+or None, and a variant or a result is `(case, payload)`.
 """
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
-from typing import Any
+from struct import Struct
+from typing import Any, TypeAlias
 
 from wasmtime import Store, WasmtimeError
 from wasmtime import _bindings as c
 from wasmtime import _ffi as ffi
 from wasmtime import component as wit
 
-_Value = c.wasmtime_component_val_t
 _Word = ctypes.c_uint64
 _Pointer = ctypes.c_void_p
 
@@ -24,89 +26,188 @@ _call = ctypes.PYFUNCTYPE(
     _Pointer, _Pointer, _Pointer, _Pointer, ctypes.c_size_t, _Pointer, ctypes.c_size_t
 )(("wasmtime_component_func_call", ffi.dll))
 _delete = ctypes.PYFUNCTYPE(None, _Pointer)(("wasmtime_component_val_delete", ffi.dll))
+_copy = ctypes.PYFUNCTYPE(ctypes.py_object, _Pointer, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
 
-# A value is four words: its kind, then a number, or else a length and an address.
-_PARAMETERS: dict[type, tuple[int, Any, Any]] = {
-    wit.Bool: (ffi.WASMTIME_COMPONENT_BOOL.value, _Word, _Word),
-    wit.U16: (ffi.WASMTIME_COMPONENT_U16.value, _Word, _Word),
-    wit.U32: (ffi.WASMTIME_COMPONENT_U32.value, _Word, _Word),
-    wit.F64: (ffi.WASMTIME_COMPONENT_F64.value, ctypes.c_double, _Word),
-    wit.String: (ffi.WASMTIME_COMPONENT_STRING.value, _Word, ctypes.c_char_p),
-    wit.EnumType: (ffi.WASMTIME_COMPONENT_ENUM.value, _Word, ctypes.c_char_p),
-}
+# A value is its kind and three words. A record's field is its name and then a value.
+_Value = ctypes.c_char * 32
+_VALUE, _REAL, _FIELD = Struct("<B7xQQQ"), Struct("<B7xd16x"), Struct("<16xB7xQQQ")
+_NAME, _BITS, _DOUBLE = Struct("<QQ"), Struct("<Q"), Struct("<d")
 
+_BOOL, _U16, _S32, _U32, _U64, _F64, _STRING = (
+    getattr(ffi, f"WASMTIME_COMPONENT_{name}").value
+    for name in ("BOOL", "U16", "S32", "U32", "U64", "F64", "STRING")
+)
+_LIST, _RECORD, _TUPLE, _VARIANT, _ENUM, _OPTION, _RESULT = (
+    getattr(ffi, f"WASMTIME_COMPONENT_{name}").value
+    for name in ("LIST", "RECORD", "TUPLE", "VARIANT", "ENUM", "OPTION", "RESULT")
+)
+_INTEGERS = {wit.Bool: _BOOL, wit.U16: _U16, wit.U32: _U32, wit.U64: _U64}
+_TEXTS = {wit.String: _STRING, wit.EnumType: _ENUM}
 
-def bind(function: wit.Func, store: Store) -> Callable[..., Any]:
-    """Wraps a function whose parameters are all numbers, strings or enums.
-
-    In its result a record is a tuple of its fields, and a variant is `(case, payload)`.
-    The caller keeps `store` alive, and keeps integers in range.
-    """
-    signature = function.type(store)
-    parameters = tuple(_PARAMETERS[type(kind)] for _, kind in signature.params)
-    layout, kinds = _layout(parameters), [kind for kind, _, _ in parameters]
-    target, context = ctypes.pointer(function._func), store._context()
-    result_count = int(signature.result is not None)
-
-    def call(*arguments: str | float) -> Any:
-        words: list[object] = []
-        for kind, argument in zip(kinds, arguments, strict=True):
-            if isinstance(argument, str):
-                text = argument.encode("utf-8", "replace")
-                words += (kind, len(text), text, 0)
-            else:
-                words += (kind, argument, 0, 0)
-        result = _Value()
-        into = ctypes.byref(result)
-        error = _call(target, context, ctypes.byref(layout(*words)), len(kinds), into, result_count)
-        if error:
-            raise WasmtimeError._from_ptr(ctypes.cast(error, ctypes.POINTER(c.wasmtime_error_t)))
-        try:
-            return _LIFTS[result.kind](result.of) if result_count else None
-        finally:
-            _delete(into)
-
-    return call
+#: Writes out one value. What it points to goes in the list, which must outlive the call.
+_Lower: TypeAlias = Callable[[Any, list[bytes]], bytes]
 
 
-@cache
-def _layout(parameters: tuple[tuple[int, Any, Any], ...]) -> type[ctypes.Structure]:
-    words = [word for _, first, second in parameters for word in (_Word, first, second, _Word)]
-    fields = [(f"word{index}", word) for index, word in enumerate(words)]
-    return type("Arguments", (ctypes.Structure,), {"_fields_": fields})
+class Signature:
+    """How to call one export, in any instance. The caller keeps integers in range."""
+
+    def __init__(self, function: wit.FuncType) -> None:
+        types = [kind for _, kind in function.params]
+        self._count, self._results = len(types), int(function.result is not None)
+        is_flat = all(type(kind) in (*_INTEGERS, *_TEXTS, wit.F64) for kind in types)
+        self._lower = _flat_arguments(types) if is_flat else _nested_arguments(types)
+
+    def bind(self, function: wit.Func, store: Store) -> Callable[..., Any]:
+        """The export of one instance. The caller keeps `store` alive."""
+        target, context = ctypes.pointer(function._func), store._context()
+        lower, count, results, byref = self._lower, self._count, self._results, ctypes.byref
+
+        def call(*arguments: Any) -> Any:
+            result = _Value()
+            if error := _call(target, context, byref(lower(arguments)), count, result, results):
+                pointer = ctypes.cast(error, ctypes.POINTER(c.wasmtime_error_t))
+                raise WasmtimeError._from_ptr(pointer)
+            kind, first, second, third = _VALUE.unpack(result)
+            try:
+                return _LIFTS[kind](first, second, third) if results else None
+            finally:
+                if kind >= _STRING:
+                    _delete(result)
+
+        return call
 
 
-def _lift(value: Any) -> Any:
-    return _LIFTS[value.kind](value.of)
+def _flat_arguments(types: list[Any]) -> Callable[[tuple[Any, ...]], Any]:
+    """Numbers and texts go in one structure, which is what every request's calls take."""
+    fields: list[Any] = []
+    blank: list[Any] = []
+    numbers, texts = [], []
+    for index, kind in enumerate(map(type, types)):
+        is_text = kind in _TEXTS
+        (texts if is_text else numbers).append((index, 4 * index + 1))
+        first = ctypes.c_double if kind is wit.F64 else _Word
+        fields += (_Word, first, ctypes.c_char_p if is_text else _Word, _Word)
+        blank += ({**_INTEGERS, **_TEXTS, wit.F64: _F64}[kind], 0, 0, 0)
+    named = [(f"word{index}", word) for index, word in enumerate(fields)]
+    layout = type("Arguments", (ctypes.Structure,), {"_fields_": named})
+
+    def lower(arguments: tuple[Any, ...]) -> Any:
+        words = blank.copy()
+        for index, at in numbers:
+            words[at] = arguments[index]
+        for index, at in texts:
+            words[at + 1] = text = _utf8(arguments[index], "utf-8", "replace")
+            words[at] = len(text)
+        return layout(*words)
+
+    return lower
 
 
-def _optional(pointer: Any) -> Any:
-    return _lift(pointer[0]) if pointer else None
+def _nested_arguments(types: list[Any]) -> Callable[[tuple[Any, ...]], Any]:
+    lowers = [_lower(kind) for kind in types]
+
+    def lower(arguments: tuple[Any, ...]) -> Any:
+        kept: list[bytes] = []
+        values = b"".join(each(one, kept) for each, one in zip(lowers, arguments, strict=True))
+        array = ctypes.create_string_buffer(values)
+        vars(array)["kept"] = kept
+        return array
+
+    return lower
 
 
-def _text(vector: Any) -> str:
-    return ctypes.string_at(vector.data, vector.size).decode()
+# A lone surrogate, which the environment can hold and a WIT string cannot, is replaced.
+_utf8 = str.encode
 
 
-def _items(vector: Any) -> Any:
-    return vector.data[:size] if (size := vector.size) else ()
+def _keep(data: bytes, kept: list[bytes]) -> int:
+    kept.append(data)
+    return ctypes.cast(ctypes.c_char_p(data), _Pointer).value or 0
 
 
-_LIFTS: dict[int, Callable[[Any], Any]] = {
-    ffi.WASMTIME_COMPONENT_BOOL.value: lambda of: of.boolean,
-    ffi.WASMTIME_COMPONENT_U16.value: lambda of: of.u16,
-    ffi.WASMTIME_COMPONENT_U32.value: lambda of: of.u32,
-    ffi.WASMTIME_COMPONENT_F64.value: lambda of: of.f64,
-    ffi.WASMTIME_COMPONENT_STRING.value: lambda of: _text(of.string),
-    ffi.WASMTIME_COMPONENT_ENUM.value: lambda of: _text(of.enumeration),
-    ffi.WASMTIME_COMPONENT_OPTION.value: lambda of: _optional(of.option),
-    ffi.WASMTIME_COMPONENT_LIST.value: lambda of: [_lift(item) for item in _items(of.list)],
-    ffi.WASMTIME_COMPONENT_TUPLE.value: lambda of: tuple(map(_lift, _items(of.tuple))),
-    ffi.WASMTIME_COMPONENT_RECORD.value: lambda of: tuple(
-        [_lift(field.val) for field in _items(of.record)]
-    ),
-    ffi.WASMTIME_COMPONENT_VARIANT.value: lambda of: (
-        _text(of.variant.discriminant),
-        _optional(of.variant.val),
-    ),
+def _name(text: str, kept: list[bytes]) -> tuple[int, int]:
+    data = _utf8(text, "utf-8", "replace")
+    return len(data), _keep(data, kept)
+
+
+def _lower(kind: Any) -> _Lower:
+    def aggregate(tag: int, items: list[bytes], kept: list[bytes]) -> bytes:
+        return _VALUE.pack(tag, len(items), _keep(b"".join(items), kept), 0)
+
+    match kind:
+        case wit.F64():
+            return lambda value, _: _REAL.pack(_F64, value)
+        case wit.String() | wit.EnumType():
+            tag = _TEXTS[type(kind)]
+            return lambda value, kept: _VALUE.pack(tag, *_name(value, kept), 0)
+        case wit.ListType():
+            item = _lower(kind.element)
+            return lambda value, kept: aggregate(_LIST, [item(one, kept) for one in value], kept)
+        case wit.TupleType():
+            items = [_lower(element) for element in kind.elements]
+            return lambda value, kept: aggregate(
+                _TUPLE, [each(one, kept) for each, one in zip(items, value, strict=True)], kept
+            )
+        case wit.RecordType():
+            fields = [(name, _lower(field)) for name, field in kind.fields]
+            return lambda value, kept: aggregate(
+                _RECORD,
+                [
+                    _NAME.pack(*_name(name, kept)) + each(one, kept)
+                    for (name, each), one in zip(fields, value, strict=True)
+                ],
+                kept,
+            )
+        case wit.OptionType():
+            some = _lower(kind.payload)
+            return lambda value, kept: _VALUE.pack(
+                _OPTION, 0 if value is None else _keep(some(value, kept), kept), 0, 0
+            )
+        case wit.VariantType():
+            cases = {name: _lower(case) for name, case in kind.cases if case is not None}
+            return lambda value, kept: _VALUE.pack(
+                _VARIANT,
+                *_name(value[0], kept),
+                _keep(cases[value[0]](value[1], kept), kept) if value[0] in cases else 0,
+            )
+        case _:
+            tag = _INTEGERS[type(kind)]
+            return lambda value, _: _VALUE.pack(tag, value, 0, 0)
+
+
+def _text(size: int, address: int, _: int = 0) -> str:
+    return _copy(address, size).decode() if size else ""
+
+
+def _boxed(address: int, *_: int) -> Any:
+    if not address:
+        return None
+    kind, first, second, third = _VALUE.unpack(_copy(address, _VALUE.size))
+    return _LIFTS[kind](first, second, third)
+
+
+def _items(layout: Struct, count: int, address: int) -> list[Any]:
+    if not count:
+        return []
+    items = layout.iter_unpack(_copy(address, count * layout.size))
+    return [_LIFTS[kind](first, second, third) for kind, first, second, third in items]
+
+
+# Only as many bits of a word are set as the value has.
+_LIFTS: dict[int, Callable[[int, int, int], Any]] = {
+    _BOOL: lambda word, _, __: bool(word & 0xFF),
+    _U16: lambda word, _, __: word & 0xFFFF,
+    _U32: lambda word, _, __: word & 0xFFFF_FFFF,
+    _S32: lambda word, _, __: (word & 0x7FFF_FFFF) - (word & 0x8000_0000),
+    _F64: lambda word, _, __: _DOUBLE.unpack(_BITS.pack(word))[0],
+    _STRING: _text,
+    _ENUM: _text,
+    _OPTION: _boxed,
+    _LIST: lambda count, address, _: _items(_VALUE, count, address),
+    _TUPLE: lambda count, address, _: tuple(_items(_VALUE, count, address)),
+    _RECORD: lambda count, address, _: tuple(_items(_FIELD, count, address)),
+    _VARIANT: lambda size, address, payload: (_text(size, address), _boxed(payload)),
+    _RESULT: lambda is_ok, payload, _: ("ok" if is_ok & 0xFF else "err", _boxed(payload)),
 }

@@ -1,29 +1,25 @@
-"""A request body that is held for replay, and the views of it that the policy is shown."""
+"""A request body that is held for replay. The host slices it, and the policy parses it."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from email.message import Message
-from itertools import pairwise
 
-# A glimpse is all of a body up to the first size, and the second of each end of a larger one.
-_GLIMPSE_WHOLE = 16 << 10
-_GLIMPSE_END = 2 << 10
-_LONGEST_PART_HEAD = 16 << 10
+# The policy takes a body up to this size unasked, and asks for stretches of a larger one.
+_SMALL = 16 << 10
 
 
 class Body:
     """The bytes of a request, in the chunks that they came in. Iterate over it to send it.
 
-    `content_type` tells a multipart body from others. A body that is not `complete` is
-    filled with `push`, when the policy says `Collect`.
+    `content_type` is for a request whose headers do not state it. A body that is not
+    `complete` is filled with `push`, when the policy says `Collect`.
     """
 
-    __slots__ = ("_chunks", "_content_type", "_starts", "complete", "size")
+    __slots__ = ("_chunks", "_starts", "complete", "content_type", "size")
 
     def __init__(self, content: bytes = b"", content_type: str = "", complete: bool = True) -> None:
-        self._content_type = content_type
         self._chunks = [content] if content else []
         self._starts = [0] if content else []
+        self.content_type = content_type
         self.size = len(content)
         """How many bytes are held."""
         self.complete = complete
@@ -40,29 +36,27 @@ class Body:
             self._starts.append(self.size)
             self.size += len(self._chunks[-1])
 
-    def glimpse(self) -> str:
+    def text_if_small(self) -> str:
         """The text for the policy's `arrive` and `begin`."""
-        if self._is_multipart():
-            return ""
-        if self.size <= _GLIMPSE_WHOLE:
-            return b"".join(self._chunks).decode("utf-8", "replace")
-        return f"{self._text(0, _GLIMPSE_END)}\0{self._text(self.size - _GLIMPSE_END, self.size)}"
+        return b"".join(self._chunks).decode("utf-8", "replace") if self.size <= _SMALL else ""
 
-    def parts(self, max_bytes: int) -> Iterator[tuple[int, int, str]]:
-        """The offset, size and text of each part, for the policy's `supply`. Files stay out."""
-        if not self._is_multipart():
-            yield 0, self.size, self._text(0, max_bytes)
-            return
-        for start, end in pairwise(self._delimiters()):
-            opening = self._bytes(start, min(end, start + _LONGEST_PART_HEAD))
-            head = b"".join(opening.partition(b"\r\n\r\n")[:2])
-            parameters = head.lower().split(b";")[1:]
-            is_file = any(parameter.lstrip().startswith(b"filename") for parameter in parameters)
-            shown = min(len(head) if is_file else end - start, max_bytes)
-            yield start, end - start, self._text(start, start + shown)
+    def text(self, start: int, end: int) -> str:
+        """The text of a range of bytes."""
+        return b"".join(self._slices(start, end)).decode("utf-8", "replace")
 
-    def splice(self, splices: Iterable[tuple[int, int, str]]) -> None:
-        """Replaces each range with its text. The ranges are in order, and do not overlap."""
+    def find(self, needle: bytes) -> Iterator[int]:
+        """Each offset at which `needle` stands. Joining the chunks would copy the files."""
+        reach = len(needle) - 1
+        for start, chunk in zip(self._starts, self._chunks, strict=True):
+            end = start + len(chunk)
+            seam = max(end - reach, start)
+            for text, offset in ((chunk, start), (b"".join(self._slices(seam, end + reach)), seam)):
+                found = -1
+                while (found := text.find(needle, found + 1)) >= 0 and offset + found < end:
+                    yield offset + found
+
+    def spliced(self, splices: Iterable[tuple[int, int, str]]) -> "Body":
+        """A copy with each range replaced by its text. The ranges are in order, and apart."""
         chunks: list[bytes] = []
         kept_from = 0
         for start, end, text in splices:
@@ -70,35 +64,12 @@ class Body:
             kept_from = end
         chunks += self._slices(kept_from, self.size)
         # A small body is cheaper to write in one piece.
-        if self.size <= _GLIMPSE_WHOLE:
-            chunks = [b"".join(chunks)]
-        self._chunks, self._starts, self.size = [], [], 0
+        if self.size <= _SMALL:
+            return Body(b"".join(chunks), self.content_type, self.complete)
+        edited = Body(b"", self.content_type, self.complete)
         for chunk in chunks:
-            self.push(chunk)
-
-    def _is_multipart(self) -> bool:
-        return self._content_type[:10].lower() == "multipart/"
-
-    def _delimiters(self) -> Iterator[int]:
-        """Where the `--` of each delimiter is. Joining the chunks would copy the files."""
-        header = Message()
-        header["content-type"] = self._content_type
-        delimiter = f"\r\n--{header.get_boundary('')}".encode("utf-8", "replace")
-        reach = len(delimiter) - 1
-        # The first delimiter needs no line break before it.
-        tail = b"\r\n"
-        for start, chunk in zip(self._starts, self._chunks, strict=True):
-            for text, offset in ((tail + chunk[:reach], start - len(tail)), (chunk, start)):
-                found = -1
-                while (found := text.find(delimiter, found + 1)) >= 0:
-                    yield offset + found + 2
-            tail = (tail + chunk[-reach:])[-reach:]
-
-    def _text(self, start: int, end: int) -> str:
-        return self._bytes(start, end).decode("utf-8", "replace")
-
-    def _bytes(self, start: int, end: int) -> bytes:
-        return b"".join(self._slices(start, end))
+            edited.push(chunk)
+        return edited
 
     def _slices(self, start: int, end: int) -> Iterator[bytes]:
         for index in range(max(bisect_right(self._starts, start) - 1, 0), len(self._starts)):

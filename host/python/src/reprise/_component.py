@@ -5,20 +5,19 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from wasmtime import Config, Engine, Store, WasmtimeError
-from wasmtime.component import Component, Func, Linker
+from wasmtime.component import Component, Linker
 
-from . import _abi
+from ._abi import Signature
 
-_INTERFACE = "reprise:retry/policy@0.1.0"
+_INTERFACE = "reprise:retry/policy@0.2.0"
 
-#: Held while wasmtime may use state of the whole process: to compile, to make, bind or free an
-#: instance, and to convert variants. A fork waits for it, so that no child inherits a held lock.
+#: Held while wasmtime may use state of the whole process: to compile, and to make or free an
+#: instance. A fork waits for it, so that no child inherits a held lock.
 SETUP = threading.RLock()
 
 if sys.platform != "win32":
@@ -26,9 +25,11 @@ if sys.platform != "win32":
         before=SETUP.acquire, after_in_parent=SETUP.release, after_in_child=SETUP.release
     )
 
+_SIGNATURES: dict[str, Signature] = {}
 
-class Instance:
-    """One instance of the component. Calls into it must not overlap."""
+
+class Instance(dict[str, Callable[..., Any]]):
+    """One instance of the component: its exports by name. Calls into it must not overlap."""
 
     def __init__(self, memory_limit: int | None = None) -> None:
         with SETUP:
@@ -44,26 +45,15 @@ class Instance:
             if store := getattr(self, "_store", None):
                 store.close()
 
-    def function(self, name: str) -> Callable[..., Any]:
-        """An export that takes and gives wasmtime's own Python values."""
-        return partial(self._export(name), self._store)
-
-    def flat_function(self, name: str) -> Callable[..., Any]:
-        """An export with flat parameters, called as `_abi.bind` describes."""
-        with SETUP:
-            return _abi.bind(self._export(name), self._store)
-
-    def _export(self, name: str) -> Func:
+    def __missing__(self, name: str) -> Callable[..., Any]:
+        """Binds an export when it is first used, which most never are."""
         index = self._instance.get_export_index(self._store, name, self._interface)
         function = None if index is None else self._instance.get_func(self._store, index)
         if function is None:
             raise WasmtimeError(f"the component does not export {name} from {_INTERFACE}")
-        return function
-
-
-def record(**fields: object) -> SimpleNamespace:
-    """A WIT record, whose field names have hyphens."""
-    return SimpleNamespace(**{name.replace("_", "-"): value for name, value in fields.items()})
+        if name not in _SIGNATURES:
+            _SIGNATURES[name] = Signature(function.type(self._store))
+        return self.setdefault(name, _SIGNATURES[name].bind(function, self._store))
 
 
 @cache

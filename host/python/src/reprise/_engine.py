@@ -1,125 +1,127 @@
 """A started instance of the component behind a lock, and its replacement after a trap or fork."""
 
+from __future__ import annotations
+
 import itertools
 import os
+import sys
 import threading
-from collections.abc import Callable
-from typing import Any
+import weakref
+from collections import deque
+from typing import TYPE_CHECKING, Any
 
 from wasmtime import WasmtimeError
 
 from ._clock import Clock
-from ._component import SETUP, Instance
+from ._component import Instance
 from ._settings import Settings
 
-_FLAT = (
-    "begin",
-    "enter",
-    "arrive",
-    "redirected",
-    "observe",
-    "finish",
-    "inspect",
-    "fail",
-    "next",
-    "cancel",
-    "census",
-)
+if TYPE_CHECKING:
+    from ._call import Call
+    from ._store.worker import Worker
+
+U32 = 0xFFFF_FFFF
 
 
 class PolicyFailedError(Exception):
     """The instance that a call was in is gone."""
 
 
-class Life:
+class Engine:
     """One instance, from its `start` to a trap or a fork. A call stays with the one it entered."""
 
-    def __init__(self, instance: Instance, clock: Clock) -> None:
+    def __init__(self, clock: Clock, seed: int | None, memory_limit: int | None) -> None:
         self.clock = clock
-        self.ids = itertools.count(1)
-        #: How to wake each call that has asked for a step.
-        self.sleepers: dict[int, Callable[[], None]] = {}
-        self._instance = instance
-        self._functions = {name: instance.flat_function(name) for name in _FLAT}
-        self._functions["supply"] = instance.function("supply")
-        self._pid = os.getpid()
-        self._trap: str | None = None
+        #: Why it can no longer be asked, if so.
+        self.failure: str | None = None
+        self.calls: dict[int, Call] = {}
+        #: Those of its clients' stores that are open.
+        self.stores: weakref.WeakSet[Worker] = weakref.WeakSet()
         # Reentrant, because the collector may cancel an abandoned call while this is held.
-        self._lock = threading.RLock()
-
-    def is_over(self) -> bool:
-        return self._trap is not None or self._pid != os.getpid()
-
-    def ask(self, name: str, *arguments: object) -> Any:
-        """Calls the export `name`. The clock among `arguments` is read under the lock."""
-        # Before the lock, which a forked child may have inherited from a thread that held it.
-        if self._pid != os.getpid():
-            raise PolicyFailedError("the process was forked")
-        clock = self.clock
-        with self._lock:
-            if self._trap is None:
-                try:
-                    return self._functions[name](
-                        *[clock.now() if argument is clock else argument for argument in arguments]
-                    )
-                except WasmtimeError as trap:
-                    self._trap = str(trap).strip().rpartition("\n")[2].strip()
-        while self.sleepers:
-            self.wake(list(self.sleepers))
-        raise PolicyFailedError(self._trap)
-
-    def wake(self, ids: list[int]) -> None:
-        for call in ids:
-            if wake := self.sleepers.pop(call, None):
-                wake()
-
-
-class Engine:
-    """Serves all the calls of the clients that share it."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        clock: Clock,
-        seed: int | None = None,
-        memory_limit: int | None = None,
-    ) -> None:
-        self._settings, self._clock, self._memory_limit = settings, clock, memory_limit
-        self._life = self._start(seed)
-
-    def life(self) -> Life:
-        """The instance for a new call. A replacement never reuses a seed."""
-        if self._life.is_over():
-            with SETUP:
-                if self._life.is_over():
-                    self._life = self._start(None)
-        return self._life
-
-    def _start(self, seed: int | None) -> Life:
+        self.lock = threading.RLock()
+        self._ids = itertools.count(1)
+        self._dropped_clients: deque[int] = deque()
+        self._exports = Instance(memory_limit)
         if seed is None:
             seed = int.from_bytes(os.urandom(16), "little")
-        with SETUP:
-            instance = Instance(self._memory_limit)
-            instance.function("start")(self._settings.as_record(), *divmod(seed, 2**64), False)
-            return Life(instance, self._clock)
+        self._exports["start"](Settings(), *divmod(seed % 2**128, 2**64))
+        _ENGINES.add(self)
+
+    def ask(self, name: str, *arguments: object) -> Any:
+        """Calls the export `name`."""
+        with self.lock:
+            if self.failure is None:
+                try:
+                    return self._exports[name](*arguments)
+                except WasmtimeError as trap:
+                    self.failure = str(trap).strip().rpartition("\n")[2].strip()
+                    self.wake(list(self.calls))
+        raise PolicyFailedError(self.failure)
+
+    def ask_now(self, name: str, *arguments: object) -> Any:
+        """Calls an export whose first parameter is the time."""
+        with self.lock:
+            return self.ask(name, self.clock.now(), *arguments)
+
+    def register(self, call: Call) -> int:
+        """Gives `call` an id that is not live, by which it can be woken."""
+        while self.calls.setdefault(number := next(self._ids) & U32, call) is not call:
+            pass
+        return number
+
+    def wake(self, ids: list[int]) -> None:
+        for number in ids:
+            if call := self.calls.get(number):
+                call.wake()
+
+    def add_client(self, owner: object, settings: Settings) -> int:
+        """Adds a client for as long as `owner` lives."""
+        # Not removed as they are collected, which can happen anywhere, on any thread.
+        with self.lock:
+            while self._dropped_clients:
+                self.ask("remove-client", self._dropped_clients.popleft())
+        client: int = self.ask("add-client", settings)
+        weakref.finalize(owner, self._dropped_clients.append, client)
+        return client
 
 
-class Engines:
-    """An engine for each distinct settings, all on one clock.
+class Supervisor:
+    """Keeps an engine running, for the clients that share it."""
 
-    Engines outlive their clients, so that a client made for each request still honours holds.
-    """
+    def __init__(
+        self, clock: Clock, seed: int | None = None, memory_limit: int | None = None
+    ) -> None:
+        self._clock, self._seed, self._memory_limit = clock, seed, memory_limit
+        self._engine: Engine | None = None
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._engines: dict[Settings, Engine] = {}
+    def engine(self) -> Engine:
+        """The engine for a new call. A replacement never reuses a seed."""
+        if self._engine is None or self._engine.failure is not None:
+            with joining:
+                if self._engine is None or self._engine.failure is not None:
+                    seed, self._seed = self._seed, None
+                    self._engine = Engine(self._clock, seed, self._memory_limit)
+        return self._engine
 
-    def __getitem__(self, settings: Settings) -> Engine:
-        engine = self._engines.get(settings)
-        return engine or self._engines.setdefault(settings, Engine(settings, self._clock))
 
+#: Held to make an engine, or add a client to one.
+joining = threading.RLock()
 
-SHARED = Engines(Clock())
+#: It outlives its clients, so that a client made for each request still honours holds.
+SHARED = Supervisor(Clock())
 
 #: Pushed by `reprise.testing`. The last takes the place of `SHARED`.
-STAND_INS: list[Engines] = []
+STAND_INS: list[Supervisor] = []
+
+_ENGINES: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _abandon_engines() -> None:
+    """A child would repeat its parent's nonces, and may have inherited a lock that is held."""
+    joining._at_fork_reinit()  # type: ignore[attr-defined]
+    for engine in _ENGINES:
+        engine.failure, engine.lock = "the process was forked", threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_abandon_engines)

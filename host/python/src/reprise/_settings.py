@@ -3,11 +3,9 @@
 import math
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
-from wasmtime.component import Variant
-
-from ._component import SETUP, Instance, record
+from ._component import Instance
 
 
 class Retry(TypedDict, total=False):
@@ -20,7 +18,15 @@ class Retry(TypedDict, total=False):
     maxWaitMs: float | None
     deadlineMs: float | None
     attemptTimeoutMs: float
+    firstContentTimeoutMs: float
+    idleTimeoutMs: float
     outageWaitMs: float
+    maxInFlight: int | None
+    requestsPerMinute: float | None
+    tokensPerMinute: float | None
+    keyLifeMs: float
+    failoverAfterMs: float
+    hedgeAfterMs: float | Literal["auto"] | None
     onUnknown: Literal["report", "resend"]
     mode: Literal["auto", "sdk", "own"]
 
@@ -30,23 +36,21 @@ class SettingsError(ValueError):
 
 
 class Settings(NamedTuple):
-    """What an engine runs with. Clients whose settings are equal share one."""
+    """What a client runs with."""
 
-    provider: str | None
-    overrides: tuple[tuple[str, str, str, object], ...]
-    """Each is a provider, a key, and the case and payload of its value."""
+    opaque: str = ""
+    store: str | None = None
 
-    def as_record(self) -> object:
-        overrides = [
-            record(provider=provider, key=key, value=Variant(case, payload), source="")
-            for provider, key, case, payload in self.overrides
-        ]
-        return record(provider=self.provider, overrides=overrides)
+    def __repr__(self) -> str:
+        """Settings can hold API keys, and error reporters print local variables."""
+        return "Settings(...)"
 
 
 def resolve(
     *,
     provider: str | None,
+    account: str | None,
+    store: str | None,
     path: str | None,
     text: str | None,
     retry: Mapping[str, object],
@@ -54,63 +58,50 @@ def resolve(
 ) -> Settings:
     """Works out the settings in an instance of its own, whose memory goes when it does."""
     instance = Instance()
-    names = instance.flat_function("variables")()
-    sources = record(
-        variables=[(name, _scalars(env[name])) for name in names if name in env],
-        config_path=path and _scalars(path),
-        config_text=text and _scalars(text),
-        provider=provider and _scalars(provider),
-        options=[(_scalars(key), _value(value)) for key, value in retry.items()],
-        files=[],
-    )
+    variables = [(name, env[name]) for name in instance["variables"]() if name in env]
+    options = [(key, _value(value)) for key, value in retry.items()]
+    files: list[tuple[str, tuple[str, object]]] = []
+    sources = (variables, path, text, provider, account, store, None, options, files)
     while True:
-        with SETUP:
-            result = instance.function("resolve")(sources)
-        answer: Any = result.payload
-        if result.tag == "ok":
-            overrides = (
-                (s.provider, s.key, s.value.tag, s.value.payload) for s in answer.overrides
-            )
-            return Settings(answer.provider, tuple(overrides))
-        if isinstance(answer, str):
-            raise SettingsError(answer)
-        sources.files.append((answer.path, _read(answer.path, getattr(answer, "max-bytes"))))
+        match instance["resolve"](sources):
+            case "ok", settings:
+                return Settings(*settings)
+            case "err", ("need-file", (wanted, max_bytes)):
+                files.append((wanted, _read(wanted, max_bytes)))
+            case "err", ("need-variable", name):
+                variables.append((name, env.get(name, "")))
+            case "err", (_, message):
+                raise SettingsError(message)
 
 
-def _value(value: object) -> Variant:
+def _value(value: object) -> tuple[str, object]:
     match value:
         case None:
-            return Variant("null")
+            return "null", None
         case str():
-            return Variant("text", _scalars(value))
+            return "text", value
         case int() | float() if not isinstance(value, bool):
             try:
-                return Variant("number", float(value))
+                return "number", float(value)
             except OverflowError:
-                return Variant("number", math.inf)
+                return "number", math.inf
         case _:
-            return Variant("other")
+            return "other", None
 
 
-def _read(path: str, max_bytes: int) -> Variant:
+def _read(path: str, max_bytes: int) -> tuple[str, object]:
     try:
         with open(path, "rb") as file:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
-            return Variant("too-large")
+            return "too-large", None
         text = content.decode()
     except (FileNotFoundError, NotADirectoryError):
-        return Variant("missing")
+        return "missing", None
     except UnicodeDecodeError:
-        return Variant("unreadable", "it is not UTF-8 text; save it as UTF-8")
+        return "unreadable", "it is not UTF-8 text; save it as UTF-8"
     except OSError as error:
-        return Variant("unreadable", _scalars(error.strerror or type(error).__name__))
+        return "unreadable", error.strerror or type(error).__name__
     except ValueError:
-        return Variant("unreadable", "its path is not valid")
-    real_path, real_folder = (_scalars(os.path.realpath(p)) for p in (path, os.path.dirname(path)))
-    return Variant("found", record(text=text, real_path=real_path, real_folder=real_folder))
-
-
-def _scalars(text: str) -> str:
-    """Replaces lone surrogates, which the environment can hold and a WIT string cannot."""
-    return text.encode("utf-8", "replace").decode()
+        return "unreadable", "its path is not valid"
+    return "found", (text, os.path.realpath(path), os.path.realpath(os.path.dirname(path)))

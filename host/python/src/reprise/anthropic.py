@@ -1,5 +1,7 @@
 """A preset for the Anthropic SDK: `Anthropic(**reprise.anthropic.options())`."""
 
+from typing import Any
+
 import anthropic
 import httpx2
 from typing_extensions import Unpack
@@ -11,11 +13,19 @@ from .httpx2 import AsyncRetryTransport, RetryTransport
 __all__ = ["async_options", "options"]
 
 
-class _Transport(RetryTransport):
+class _Timeouts:
+    def _timeout_error(self, error: Exception, request: Any) -> Exception:
+        """The SDK lets its own errors through as they are."""
+        timeout = anthropic.APITimeoutError(request)
+        timeout.__cause__ = error
+        return timeout
+
+
+class _Transport(_Timeouts, RetryTransport):
     _client = anthropic.DefaultHttpxClient
 
 
-class _AsyncTransport(AsyncRetryTransport):
+class _AsyncTransport(_Timeouts, AsyncRetryTransport):
     _client = anthropic.DefaultAsyncHttpxClient
 
 

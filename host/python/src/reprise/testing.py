@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ._clock import VirtualClock
-from ._engine import STAND_INS, Engines
+from ._engine import STAND_INS, Supervisor
 
 __all__ = ["VirtualClock", "no_waits"]
 
@@ -14,13 +14,13 @@ def no_waits() -> Iterator[VirtualClock]:
     """Makes every wait pass at once, in all threads, for the length of a `with` block.
 
     It covers clients that were made earlier, except those with an isolated policy. Calls
-    are decided as usual, by fresh engines on a virtual clock, so no hold or learnt limit
+    are decided as usual, by a fresh engine on a virtual clock, so no hold or learnt limit
     leaks into the block or out of it.
     """
     clock = VirtualClock()
-    engines = Engines(clock)
-    STAND_INS.append(engines)
+    supervisor = Supervisor(clock)
+    STAND_INS.append(supervisor)
     try:
         yield clock
     finally:
-        STAND_INS.remove(engines)
+        STAND_INS.remove(supervisor)

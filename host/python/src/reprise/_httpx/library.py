@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import redact
-from .readers import AsyncReader, SyncReader
-from .uploads import AsyncUpload, SyncUpload
+from .streams import AsyncDownload, AsyncUpload, SyncDownload, SyncUpload
 
 if TYPE_CHECKING:
     import httpx
@@ -24,8 +23,8 @@ class Library:
         self.LocalProtocolError: type[httpx.LocalProtocolError] = module.LocalProtocolError
         self.SyncUpload = _subclass(SyncUpload, module.SyncByteStream)
         self.AsyncUpload = _subclass(AsyncUpload, module.AsyncByteStream)
-        self.SyncReader = _subclass(SyncReader, module.SyncByteStream)
-        self.AsyncReader = _subclass(AsyncReader, module.AsyncByteStream)
+        self.SyncDownload = _subclass(SyncDownload, module.SyncByteStream)
+        self.AsyncDownload = _subclass(AsyncDownload, module.AsyncByteStream)
         redact.install(module.__name__)
 
 

@@ -1,0 +1,1 @@
+"""One aiohttp request and its attempts, as the driver sees them."""

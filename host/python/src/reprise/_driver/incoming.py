@@ -1,0 +1,204 @@
+"""A response body that the policy is shown: first while it is held, then as the caller reads it.
+
+A read that is interrupted ruins its stream in most libraries. So when a read outlasts the
+policy's limit, the policy is asked while it is still pending, and it is ended only if the policy
+has given up on this response.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from .._records import Conclusion, Deliver, Flow, Inspect, Wait
+from .runtime import Overdue
+
+if TYPE_CHECKING:
+    from .._call import Call
+    from .exchange import Attempt, Exchange
+
+# The policy is shown this much at a time. Compressed input is inflated in much smaller sips.
+_PIECE, _SIP = 128 << 10, 128
+# After delivery, chunks that took less than this in all are reported together, or once the
+# server has been quiet for the second time.
+_BATCH_SECONDS, _QUIET_SECONDS = 0.02, 0.25
+# A body that is worth reading, to give its connection back during a wait.
+_DRAIN_SECONDS, _DRAIN_BYTES = 0.05, 128 << 10
+_POLL_SECONDS = 0.1
+# The most that is read on behalf of a caller who is not reading. The rest passes unwatched.
+_MOST_READ_AHEAD = 8 << 20
+TIMEOUTS = ("timeout", "stalled", "deadline")
+
+
+class Incoming:
+    """The body of one attempt's response, and what has been read of it."""
+
+    error: Exception | None = None
+    is_over = is_closed = is_delivered = False
+    #: How many bytes have been read, and how many of them the caller has not had.
+    _size = _held = 0
+    #: Seconds spent waiting for what the policy has not been shown.
+    _waited = _since = _limit = 0.0
+    #: The policy wants more than the end. Then, that it has yet to be shown what was read.
+    _wants_text, _is_behind = True, False
+    #: The policy moved on while a read was pending.
+    _is_overtaken = False
+    _step: Inspect | None = None
+
+    def __init__(
+        self, exchange: Exchange[Any], attempt: Attempt[Any], call: Call, seconds: float
+    ) -> None:
+        self.exchange, self.attempt, self.call = exchange, attempt, call
+        self._attempt_seconds = seconds
+        self._chunks: deque[bytes] = deque()
+        self._unshown = bytearray()
+        self._decode, self._expected = attempt.decoder(), attempt.size()
+
+    async def inspect(self, step: Inspect) -> None:
+        """Answers the step."""
+        self._step, self._is_overtaken = step, False
+        self._wants_text &= step.max_bytes > 0
+        if not (self._is_behind or self.is_over):
+            is_batching = self._unshown and step.seconds > _QUIET_SECONDS
+            await self._pull(_QUIET_SECONDS if is_batching else step.seconds)
+        if self._is_overtaken:
+            self._is_behind = bool(self._unshown)
+        elif self.is_over or self._is_behind or (self._wants_text and not self._may_batch()):
+            self._report()
+
+    async def drain(self) -> None:
+        """Reads a short body to its end, so that a waiting call holds no place in the pool."""
+        self._step, self._is_overtaken, self._waited = None, False, 0.0
+        while not (self.is_over or self._is_overtaken) and self._size <= _DRAIN_BYTES:
+            if self._waited > _DRAIN_SECONDS:
+                return
+            await self._pull(_DRAIN_SECONDS)
+
+    async def close(self) -> None:
+        if not self.is_closed:
+            self.is_closed = self.is_over = True
+            # Whatever goes wrong with a connection that nobody wants is not the call's failure.
+            with suppress(Exception):
+                await self.attempt.close()
+
+    def take(self) -> bytes | None:
+        """The oldest chunk that the caller has not had."""
+        if not self._chunks:
+            return None
+        self._held -= len(chunk := self._chunks.popleft())
+        return chunk
+
+    async def advance(self) -> None:
+        """Takes one step after delivery."""
+        step = self._step or self.call.next()
+        if not isinstance(step, Inspect):
+            self._step = None
+            if isinstance(step, Wait):
+                await self.exchange.runtime.wait(self.call, step)
+        elif self._held <= _MOST_READ_AHEAD:
+            await self.inspect(step)
+        else:
+            self._report("cut")
+
+    async def read_unwatched(self) -> None:
+        self._wants_text = False
+        try:
+            await self._read()
+        except Exception as error:
+            self.error, self.is_over = error, True
+
+    def cancel(self) -> Conclusion:
+        """Ends the call. An SDK drops a stream at its last event, which the policy must see."""
+        while self._unshown and self.call.conclusion is None:
+            self._report()
+            if not isinstance(self.call.peek(), Inspect):
+                break
+        return self.call.cancel()
+
+    def _may_batch(self) -> bool:
+        return self.is_delivered and self._waited < _BATCH_SECONDS and len(self._unshown) < _PIECE
+
+    async def _pull(self, seconds: float) -> None:
+        clock, runtime = self.call.clock, self.exchange.runtime
+        self._since, self._limit = clock.now(), seconds
+        try:
+            await runtime.within(seconds, self._overdue, self.attempt, self._read())
+        except Overdue:
+            self.error = self.exchange.error("reprise: the response body stalled", True)
+        except Exception as error:
+            self.error = error
+        if self._wants_text:
+            self._waited += (clock.now() - self._since) / 1e3
+        if self.is_over or self.error:
+            await self.close()
+
+    async def _read(self) -> None:
+        """Reads a chunk, and the end too if the body's size says that it follows at once."""
+        while (chunk := await self.attempt.read()) is not None:
+            self._size += len(chunk)
+            self._held += len(chunk)
+            self._chunks.append(chunk)
+            if self._wants_text:
+                self._unshown += chunk
+            if self._size != self._expected:
+                return
+        self.is_over = True
+
+    def _overdue(self) -> float | None:
+        """Tells the policy that nothing has come. Gives how much longer to wait, if at all."""
+        clock = self.call.clock
+        if self._step is not None:
+            if not self._unshown:
+                # A virtual clock has stood still meanwhile.
+                clock.approach(self._since + self._limit * 1e3)
+                self._waited += (clock.now() - self._since) / 1e3
+                self._since = clock.now()
+            self._report()
+        elif self._is_overtaken and self.call.conclusion and self._limit == self._attempt_seconds:
+            return None
+        step = self.call.peek()
+        if isinstance(step, Inspect):
+            self._step, self._limit = step, step.seconds
+            return max(step.seconds - (clock.now() - self._since) / 1e3, 0.0)
+        self._is_overtaken = True
+        if (end := self.call.conclusion) is not None:
+            if end.outcome == "ok" or end.reason == "policy-failed":
+                return math.inf
+            if self.is_delivered or end.reply or end.reason in (*TIMEOUTS, "cancelled"):
+                return None
+            # The caller gets this refusal, and its body if that comes in reasonable time.
+            self._limit = self._attempt_seconds
+            return self._limit
+        if isinstance(step, Wait):
+            left = _POLL_SECONDS if step.until is None else clock.approach(step.until)
+            return min(left, _POLL_SECONDS)
+        return math.inf if isinstance(step, Deliver) else None
+
+    def _report(self, flow: Flow = "open") -> None:
+        try:
+            piece = self._next_piece()
+        except Exception:
+            # The caller's own decoder will say what is wrong.
+            piece, flow = b"", "cut"
+        if flow == "cut":
+            self._wants_text = False
+            self._unshown.clear()
+        elif self.is_over and not self._unshown:
+            flow = "broken" if self.error else "ended"
+        waited, self._waited, self._step = self._waited, 0.0, None
+        self._is_behind = bool(self._unshown)
+        self.call.inspect(piece, flow, waited)
+
+    def _next_piece(self) -> bytes:
+        unshown = self._unshown
+        if self._decode is None:
+            piece = bytes(unshown[:_PIECE])
+            del unshown[:_PIECE]
+            return piece
+        inflated = bytearray()
+        while unshown and len(inflated) < _PIECE // 2:
+            inflated += self._decode(bytes(unshown[:_SIP]))
+            del unshown[:_SIP]
+        return bytes(inflated)

@@ -1,0 +1,118 @@
+"""A response body on its way to the caller, whose reading drives the rest of the call."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._outcome import Ending, attach
+from .._records import Conclusion
+from .incoming import TIMEOUTS, Incoming
+
+if TYPE_CHECKING:
+    from .runtime import Alarm, Job
+
+# A caller that reads nothing for this long has its body read for it, so that the call ends
+# and makes way for others.
+_UNATTENDED_SECONDS = 1.0
+
+
+class Reader:
+    """The caller's end of a body. It never ends cleanly if the policy says that it did not."""
+
+    _ahead: Job[None] | None = None
+    _alarm: Alarm | None = None
+    _is_wanted = False
+
+    def __init__(self, incoming: Incoming, end: Conclusion | None) -> None:
+        self._incoming, self._runtime = incoming, incoming.exchange.runtime
+        self.ending = Ending()
+        self.ending.conclusion = end
+        if end is None:
+            incoming.is_delivered = True
+            self._alarm = self._runtime.alarm()
+            self._alarm.set(_UNATTENDED_SECONDS, self._start_reading_ahead)
+
+    def whole(self) -> bytes | None:
+        """All of a body that has already ended well."""
+        incoming = self._incoming
+        if not incoming.is_closed or incoming.error or incoming.is_delivered:
+            return None
+        return b"".join(iter(incoming.take, None))
+
+    async def read(self) -> bytes | None:
+        """The next chunk, or None at a clean end."""
+        incoming = self._incoming
+        self._is_wanted = True
+        try:
+            while (chunk := incoming.take()) is None:
+                if self._alarm is not None:
+                    await self._stop_reading_ahead(self._alarm)
+                    if (chunk := incoming.take()) is not None:
+                        break
+                if not await self._go_on():
+                    return None
+        except BaseException as error:
+            attach(self._cancel(), error)
+            await self.close()
+            raise
+        finally:
+            self._is_wanted = False
+        if self._alarm is not None and self._ahead is None and self.ending.conclusion is None:
+            self._alarm.set(_UNATTENDED_SECONDS, self._start_reading_ahead)
+        return chunk
+
+    async def close(self) -> None:
+        self._cancel()
+        if self._ahead is not None:
+            await self._runtime.stop(self._ahead, self._incoming.attempt)
+        await self._incoming.close()
+
+    def abandon(self) -> None:
+        """Ends the call, where nothing can be awaited."""
+        self._cancel()
+        if self._ahead is not None and not self._ahead.done():
+            self._incoming.attempt.abort()
+
+    def _cancel(self) -> Conclusion:
+        if self.ending.conclusion is None:
+            if self._alarm is not None:
+                self._alarm.clear()
+            self.ending.conclusion = self._incoming.cancel()
+        return self.ending.conclusion
+
+    async def _go_on(self) -> bool:
+        """Works towards another chunk. False at a clean end."""
+        incoming, end = self._incoming, self.ending.conclusion
+        if end is None:
+            await self._advance()
+        elif incoming.is_delivered and end.outcome != "ok" and end.reason != "policy-failed":
+            message = f"reprise: the response ended {end.outcome} ({end.reason})"
+            raise incoming.error or incoming.exchange.error(message, end.reason in TIMEOUTS)
+        elif not incoming.is_over:
+            await incoming.read_unwatched()
+        elif incoming.error is not None:
+            raise incoming.error
+        else:
+            await incoming.close()
+            return False
+        return True
+
+    async def _advance(self) -> None:
+        incoming, call = self._incoming, self._incoming.call
+        await incoming.advance()
+        if call.conclusion is not None and isinstance(end := call.next(), Conclusion):
+            self.ending.conclusion = end
+
+    def _start_reading_ahead(self) -> None:
+        self._ahead = self._runtime.spawn(self._read_ahead())
+
+    async def _read_ahead(self) -> None:
+        while self.ending.conclusion is None and not self._is_wanted:
+            await self._advance()
+
+    async def _stop_reading_ahead(self, alarm: Alarm) -> None:
+        alarm.clear()
+        if (job := self._ahead) is not None:
+            await self._runtime.first([job])
+            self._ahead = None
+            job.result()

@@ -1,0 +1,1 @@
+"""One request of the requests library and its attempts, as the driver sees them."""

@@ -1,0 +1,1 @@
+"""slack_sdk's two web clients, with the policy in place of their retry handlers."""
