@@ -18,7 +18,7 @@ async def play(run):
     limits = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
     transport = AsyncRetryTransport(policy=run.policy(), limits=limits)
     async with httpx2.AsyncClient(transport=transport, timeout=None) as client:
-        return await replay(run, sender(client, []))
+        return await replay(run, sender(client))
 
 
 def judge(name):

@@ -2,12 +2,62 @@
 
 import asyncio
 import importlib
+import inspect
 import os
+import socket
 
 import pytest
 
+import hosts
 import reprise
 from fakes import Fakes
+
+# LiteLLM fetches these from its makers when it is imported, unless told not to.
+for _part in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS"):
+    os.environ[f"LITELLM_LOCAL_{_part}"] = "True"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs an async test on a loop of its own."""
+    if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
+        return None
+    asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+    return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _loopback_only():
+    """No library may call a real server, its makers' included."""
+
+    def resolve(host, *arguments, original=socket.getaddrinfo, **options):
+        if host not in (None, "127.0.0.1", b"127.0.0.1"):
+            raise socket.gaierror(socket.EAI_NONAME, f"the tests do not resolve {host}")
+        return original(host, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", resolve)
+        yield
+
+
+@pytest.fixture(params=hosts.NAMES)
+def library(request):
+    return request.param
+
+
+@pytest.fixture(params=["openai-sync", "openai-async", "anthropic-sync", "anthropic-async"])
+def sdk(request):
+    chosen = importlib.import_module("sdks").Sdk(request.param)
+    yield chosen
+    chosen.finish()
+
+
+@pytest.fixture
+def closed_port():
+    """A URL on which nothing listens, and nothing else can start to."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +73,7 @@ def _plain_environment(tmp_path_factory):
     empty.write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.lower().endswith("_proxy") or name.startswith(("OPENCLAW_", "REPRISE_CONFIG")):
+            if name.lower().endswith("_proxy") or name.startswith(("OPENCLAW_", "LANGSMITH_", "LANGCHAIN_", "REPRISE_CONFIG", "REPRISE_STORE")):
                 patch.delenv(name)
         patch.setenv("OPENCLAW_CONFIG_PATH", str(empty))
         yield

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import os
 import subprocess
-import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
@@ -78,8 +78,32 @@ class Run:
 
     def check(self, results, **more):
         verdict = self._fakes.ask("POST", f"{self._path}/check", {"results": results, **more})
-        self._fakes.ask("DELETE", self._path)
+        self.end()
         return verdict
+
+    def end(self):
+        self._fakes.ask("DELETE", self._path)
+
+
+@dataclass
+class Fetched:
+    """All that a caller saw of one request."""
+
+    response: object = None
+    body: bytes = b""
+    error: Exception | None = None
+
+    @property
+    def status(self):
+        return getattr(self.response, "status_code", None) or getattr(self.response, "status", None)
+
+    @property
+    def headers(self):
+        return {name.lower(): value for name, value in self.response.headers.items()}
+
+    @property
+    def end(self):
+        return reprise.conclusion_of(self.response if self.error is None else self.error)
 
 
 def request_of(call):
@@ -87,29 +111,29 @@ def request_of(call):
     return {key: call[key] for key in ("method", "url", "headers")} | {"content": content}
 
 
-def result_of(answer, body=None):
-    """What the fakes want to know of a response or an error."""
-    end = reprise.conclusion_of(answer)
-    if end is None:
-        raise answer
+def result_of(fetched):
+    """What the fakes want to know of a call."""
+    if (end := fetched.end) is None:
+        raise fetched.error or AssertionError("the response has no outcome")
     result = {
         "outcome": end.outcome,
         "reason": end.reason,
         "attempts": end.attempts,
         "waitMs": end.wait_ms and round(end.wait_ms),
     }
-    if isinstance(answer, Exception):
+    if fetched.response is None:
         return result
-    text = body.decode(errors="replace")
-    return result | {"status": answer.status_code, "headers": dict(answer.headers), "body": text}
+    text = fetched.body.decode(errors="replace")
+    return result | {"status": fetched.status, "headers": fetched.headers, "body": text}
 
 
 async def replay(run, send):
     """Starts each call at its time, in order, through the coroutine function `send`."""
-    calls, started = run.description["calls"], time.monotonic()
+    calls, now = run.description["calls"], asyncio.get_running_loop().time
+    started = now()
 
     def elapsed_ms():
-        return (time.monotonic() - started) * 1e3
+        return (now() - started) * 1e3
 
     async def timed(call):
         started_ms = elapsed_ms()
@@ -123,17 +147,17 @@ async def replay(run, send):
     return [await tasks[index] for index in range(len(calls))]
 
 
-def sender(client, errors):
-    """A `send` for `replay`, through an async client. It adds the errors it meets to `errors`."""
+def sender(client):
+    """A `send` for `replay`, through an async client of httpx's or httpx2's."""
 
     async def send(request):
-        response, body = None, b""
+        fetched = Fetched()
         try:
-            async with client.stream(**request) as response:
-                async for chunk in response.aiter_bytes():
-                    body += chunk
+            async with client.stream(**request) as fetched.response:
+                async for chunk in fetched.response.aiter_bytes():
+                    fetched.body += chunk
         except Exception as error:
-            errors.append(error)
-        return result_of(response or errors[-1], body)
+            fetched.error = error
+        return result_of(fetched)
 
     return send

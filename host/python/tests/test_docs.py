@@ -13,7 +13,7 @@ from fakes import ROOT, SECRET, TOKEN
 FENCE = re.compile(r"^ *```(?:python|py)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 SNIPPETS = [
     pytest.param(textwrap.dedent(code), id=f"{page.name}-{number}")
-    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+    for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
     for number, code in enumerate(FENCE.findall(page.read_text(encoding="utf-8")), 1)
 ]
 PROVIDERS = ("api.telegram.org", "discord.com", "api.openai.com", "api.anthropic.com")

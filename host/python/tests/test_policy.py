@@ -1,5 +1,6 @@
 """The bare policy, its settings, its events and the test mode."""
 
+import json
 import logging
 import os
 import subprocess
@@ -9,6 +10,7 @@ import httpx
 import pytest
 
 import reprise
+from dialects import CHAT, OPENAI, prompt
 from fakes import SECRET
 from reprise.httpx import RetryTransport
 from reprise.testing import VirtualClock, no_waits
@@ -86,15 +88,73 @@ def test_a_file_of_exactly_the_limit_is_read(tmp_path):
     assert attempts_under(reprise.Policy(config=path)) == 2
 
 
-def test_equal_settings_share_an_engine_whatever_their_source():
-    one = reprise.Policy(config_text=block(9))
-    same = reprise.Policy(config={"providers": {"http": {"retry": {"attempts": 9}}}})
-    others = (
-        reprise.Policy(config_text=block(8)),
-        reprise.Policy(config_text=block(9), isolated=True),
-    )
+def test_policies_share_one_engine_whatever_their_settings():
+    one, other = (reprise.Policy(config_text=block(attempts)) for attempts in (8, 9))
+    apart, before = reprise.Policy(isolated=True), other.census().calls
     with one.call("GET", URL):
-        assert [policy.census().calls for policy in (same, *others)] == [1, 0, 0]
+        assert (other.census().calls, apart.census().calls) == (before + 1, 0)
+    assert [attempts_under(policy) for policy in (one, other)] == [8, 9]
+
+
+def test_two_thousand_clients_leak_nothing():
+    code = """
+import gc, psutil, reprise
+def make(count):
+    for n in range(count):
+        with reprise.Policy(retry={"minDelayMs": n + 1}).call("GET", "http://a.invalid") as call:
+            call.next()
+    gc.collect()
+    return psutil.Process().memory_info().rss, len(gc.get_objects())
+print(*make(200), *make(2000))
+"""
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    memory, objects, memory_after, objects_after = map(int, output.split())
+    assert memory_after - memory < 1 << 20
+    assert objects_after - objects < 200
+
+
+def test_an_account_has_its_own_block(tmp_path):
+    accounts = {"alerts": {"retry": {"attempts": 7}}}
+    config = {"channels": {"telegram": {"retry": {"attempts": 2}, "accounts": accounts}}}
+    (path := tmp_path / "openclaw.json").write_text(json.dumps(config))
+    options = {"provider": "telegram", "env": {"OPENCLAW_CONFIG_PATH": str(path)}}
+    policies = reprise.Policy(**options), reprise.Policy(account="alerts", **options)
+    assert [attempts_under(policy) for policy in policies] == [2, 7]
+
+
+def test_a_users_profile_is_found_by_its_host_or_its_name():
+    profile = {
+        "hosts": ["billing.example"],
+        "routes": [{"match": "POST /v1/search", "effect": "none"}],
+        "errors": [{"status": 200, "body": {"/code": "SLOW_DOWN"}, "is": "throttled"}],
+    }
+    for provider, host in ((None, "billing.example"), ("billing", "other.example")):
+        replies = iter([(200, {"code": "SLOW_DOWN"}), (502, {}), (200, {"found": 1})])
+        inner = httpx.MockTransport(
+            lambda _, replies=replies: httpx.Response((reply := next(replies))[0], json=reply[1])
+        )
+        transport = RetryTransport(inner, config={"profiles": {"billing": profile}}, provider=provider)
+        with no_waits():
+            response = httpx.Client(transport=transport).post(f"https://{host}/v1/search")
+        assert (response.json(), response.headers["reprise-attempts"]) == ({"found": 1}, "3")
+
+
+def test_the_bare_loop_ends_whatever_steps_it_ignores(tmp_path):
+    policy = reprise.Policy(store=tmp_path / "keys.db", retry={"hedgeAfterMs": 5000}, isolated=True)
+    body, steps = reprise.Body(prompt(stream=True), "application/json"), []
+    for _ in range(2):
+        with policy.call("POST", f"https://api.openai.com{CHAT}", "reprise-key: k", body) as call:
+            while not isinstance(step := call.next(), reprise.Conclusion):
+                steps.append(type(step))
+                match step:
+                    case reprise.Send():
+                        call.observe(200, "content-type: text/event-stream")
+                    case reprise.Inspect():
+                        call.inspect((OPENAI.content + OPENAI.ending).encode(), "ended")
+                    case reprise.Wait():
+                        call.wait(step)
+        assert step.outcome == "ok"
+    assert (steps.count(reprise.Send), step.reason) == (1, "already-applied")
 
 
 def test_a_bad_report_is_refused_and_harms_no_call():
@@ -135,22 +195,27 @@ def test_no_waits_covers_earlier_clients_and_leaks_no_hold():
 
 
 @pytest.mark.parametrize("chunk_size", [1, 2, 3, 5, 7, 1000])
-def test_parts_and_splices_do_not_care_where_chunks_end(chunk_size):
-    field = '--b\r\nContent-Disposition: form-data; name="a"\r\n\r\n1\r\n'
-    file = '--b\r\nContent-Disposition: form-data; name="f"; FILENAME="x"\r\n\r\n'
-    content = f"{field}{file}{SECRET}\r\n--b--\r\n".encode()
-    body = reprise.Body(content_type='Multipart/form-data; boundary="b"', complete=False)
+def test_searches_and_splices_do_not_care_where_chunks_end(chunk_size):
+    content = "--b\r\né\r\n--b\r\n--b--".encode()
+    body = reprise.Body(complete=False)
     for at in range(0, len(content), chunk_size):
         body.push(content[at : at + chunk_size])
-    assert list(body.parts(1000)) == [(0, len(field), field), (len(field), len(file) + 12, file)]
-    body.splice([(0, 0, "é"), (2, 9, ""), (len(content), len(content), "z")])
-    assert b"".join(body) == "é".encode() + content[:2] + content[9:] + b"z"
-    assert body.size == len(content) - 4
+    for needle in (b"-", b"--b", b"\r\n--b", content, b"absent"):
+        offsets = [at for at in range(len(content)) if content.startswith(needle, at)]
+        assert list(body.find(needle)) == offsets
+    assert body.text(4, 8) == "\né\r"
+    edited = body.spliced([(0, 0, "é"), (2, 9, ""), (len(content), len(content), "z")])
+    assert b"".join(edited) == "é".encode() + content[:2] + content[9:] + b"z"
+    assert (edited.size, b"".join(body)) == (len(content) - 4, content)
 
 
-def test_a_large_body_is_glimpsed_at_its_ends():
-    assert len(reprise.Body(b"a" * 16384).glimpse()) == 16384
-    assert reprise.Body(b"a" * 9000 + b"z" * 7385).glimpse() == "a" * 2048 + "\0" + "z" * 2048
+def test_no_error_is_ok_for_want_of_outcome_headers():
+    request = httpx.Request("GET", URL)
+    for status in (200, 500):
+        response = httpx.Response(status, request=request)
+        error = httpx.HTTPStatusError("made up by a library", request=request, response=response)
+        assert reprise.conclusion_of(error) is None
+    assert reprise.conclusion_of(response) is None
 
 
 def test_it_starts_with_nowhere_to_cache(tmp_path):

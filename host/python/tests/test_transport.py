@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import logging
-import socket
 import ssl
 import threading
 import time
@@ -24,15 +23,8 @@ BUSY = {"status": 429, "json": {}}
 SSE = {"content-type": "text/event-stream"}
 CONTENT = 'data: {"choices":[{"index":0,"delta":{"content":"word"}}]}\n\n'
 PREAMBLE = 'data: {"choices":[{"index":0,"delta":{"role":"assistant"}}]}\n\n'
-PROMPT = {"model": "m", "stream": True}
-
-
-@pytest.fixture
-def closed_port():
-    """A URL on which nothing listens, and nothing else can start to."""
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+DONE = "data: [DONE]\n\n"
+PROMPT = {"model": "m", "messages": [], "stream": True}
 
 
 def test_a_first_try_success_is_untouched(fakes, flavour):
@@ -120,12 +112,12 @@ def test_content_reaches_the_caller_while_the_stream_is_open(fakes, flavour):
     flavour.close(response)
 
 
-def test_a_stream_that_outlasts_its_inspection_and_the_attempt_timeout_is_whole(fakes, flavour):
-    chunks = [{"afterMs": 0, "body": PREAMBLE}, {"afterMs": 2300, "body": CONTENT}]
+def test_a_stream_that_outlasts_the_attempt_timeout_is_whole(fakes, flavour):
+    chunks = [{"afterMs": 0, "body": PREAMBLE}, {"afterMs": 2300, "body": CONTENT + DONE}]
     run = fakes.script({"status": 200, "headers": SSE, "chunks": chunks})
-    client = flavour.client(provider="openai", retry={"attemptTimeoutMs": 1500})
+    client = flavour.client(provider="openai", retry={"attemptTimeoutMs": 1500, "firstContentTimeoutMs": 20_000})
     response = flavour.run(client.post(f"{run.url}/v1/chat/completions", json=PROMPT))
-    assert (response.text, len(run.requests)) == (PREAMBLE + CONTENT, 1)
+    assert (response.text, len(run.requests)) == (PREAMBLE + CONTENT + DONE, 1)
 
 
 def test_discarded_responses_free_their_connections(fakes, flavour):
@@ -133,7 +125,7 @@ def test_discarded_responses_free_their_connections(fakes, flavour):
     run = fakes.script(stalled, {"status": 500, "body": "x" * 500_000}, OK)
     client = flavour.client(provider="discord", limits=flavour.http.Limits(max_connections=1))
     assert flavour.run(client.get(run.url)).headers["reprise-attempts"] == "3"
-    assert "reprise-read" not in [thread.name for thread in threading.enumerate()]
+    assert "reprise-io" not in [thread.name for thread in threading.enumerate()]
 
 
 @pytest.mark.parametrize("limit", [{"timeout": 0.5}, {"retry": {"attemptTimeoutMs": 500}}])

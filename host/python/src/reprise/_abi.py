@@ -43,8 +43,8 @@ _LIST, _RECORD, _TUPLE, _VARIANT, _ENUM, _OPTION, _RESULT = (
     getattr(ffi, f"WASMTIME_COMPONENT_{name}").value
     for name in ("LIST", "RECORD", "TUPLE", "VARIANT", "ENUM", "OPTION", "RESULT")
 )
-_INTEGERS = {wit.Bool: _BOOL, wit.U16: _U16, wit.U32: _U32, wit.U64: _U64}
-_TEXTS = {wit.String: _STRING, wit.EnumType: _ENUM}
+_INTEGERS: dict[type, int] = {wit.Bool: _BOOL, wit.U16: _U16, wit.U32: _U32, wit.U64: _U64}
+_TEXTS: dict[type, int] = {wit.String: _STRING, wit.EnumType: _ENUM}
 
 #: Writes out one value. What it points to goes in the list, which must outlive the call.
 _Lower: TypeAlias = Callable[[Any, list[bytes]], bytes]
@@ -83,8 +83,9 @@ def _flat_arguments(types: list[Any]) -> Callable[[tuple[Any, ...]], Any]:
     """Numbers and texts go in one structure, which is what every request's calls take."""
     fields: list[Any] = []
     blank: list[Any] = []
-    numbers, texts = [], []
-    for index, kind in enumerate(map(type, types)):
+    numbers: list[tuple[int, int]] = []
+    texts: list[tuple[int, int]] = []
+    for index, kind in enumerate([type(one) for one in types]):
         is_text = kind in _TEXTS
         (texts if is_text else numbers).append((index, 4 * index + 1))
         first = ctypes.c_double if kind is wit.F64 else _Word

@@ -312,7 +312,7 @@ class Call:
         return max(until - self.clock.now(), 0.0) / 1e3
 
     def _ask_now(self, name: str, *arguments: object) -> Any:
-        """As `_ask`. The clock is read under the lock, so that the policy's time never goes back."""
+        """As `_ask`. The clock is read under the lock, so that time never goes back."""
         with self._engine.lock:
             return self._ask(name, self.clock.now(), *arguments)
 

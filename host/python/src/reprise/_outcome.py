@@ -64,8 +64,8 @@ def causes(error: BaseException) -> Iterator[BaseException]:
         yield one
         behind = (one.__cause__ or one.__context__, *one.args, *getattr(one, "exceptions", ()))
         for cause in behind:
-            is_new = isinstance(cause, BaseException) and all(cause is not f for f in found)
-            if is_new and len(found) < _MOST_CAUSES:
+            is_new = len(found) < _MOST_CAUSES and all(cause is not known for known in found)
+            if is_new and isinstance(cause, BaseException):
                 found.append(cause)
 
 

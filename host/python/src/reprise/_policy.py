@@ -127,11 +127,11 @@ class Policy:
             with suppress(PolicyFailedError):
                 engine.wake(engine.ask("close", client))
 
-    def drain(self, grace: float = 5.0, timeout: float = 30.0) -> bool:
+    def drain(self, grace: float = 10.0, timeout: float = 30.0) -> bool:
         """As `reprise.drain`, for this policy's calls alone."""
         return _drain([self], grace, timeout)
 
-    async def drain_async(self, grace: float = 5.0, timeout: float = 30.0) -> bool:
+    async def drain_async(self, grace: float = 10.0, timeout: float = 30.0) -> bool:
         """As `drain`, on the running asyncio loop."""
         return await _drain_async([self], grace, timeout)
 
@@ -171,7 +171,7 @@ def status() -> Status:
     return _status((STAND_INS[-1] if STAND_INS else SHARED).engine())
 
 
-def drain(grace: float = 5.0, timeout: float = 30.0) -> bool:
+def drain(grace: float = 10.0, timeout: float = 30.0) -> bool:
     """Lets every client's calls end before the process does. Returns whether they all did.
 
     Calls go on as usual for up to `grace` seconds. From then on a call that would wait ends
@@ -180,7 +180,7 @@ def drain(grace: float = 5.0, timeout: float = 30.0) -> bool:
     return _drain(list(_POLICIES), grace, timeout)
 
 
-async def drain_async(grace: float = 5.0, timeout: float = 30.0) -> bool:
+async def drain_async(grace: float = 10.0, timeout: float = 30.0) -> bool:
     """As `drain`, on the running asyncio loop."""
     return await _drain_async(list(_POLICIES), grace, timeout)
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from urllib.parse import quote
 
 from ._outcome import conclusion_of
 
@@ -26,9 +27,9 @@ class Replies:
         asked = method, repr(parameters)
         # A handler that tries again takes no new number, since it may not need to next time.
         if (key := self._unused.pop(asked, None)) is None:
-            kind = method, str(parameters.get("chat_id"))
+            kind = method, str(parameters.get("chat_id") or "")
             self._counts[kind] += 1
-            key = f"update:{self._update_id}:{self._counts[kind]}"
+            key = quote(f"update:{self._update_id}:{':'.join(kind)}:{self._counts[kind]}", ":@")
         try:
             yield key
         except Exception as error:

@@ -2,8 +2,8 @@
 
 import httpx
 
-from ._http.library import Library
-from ._http.transports import AsyncTransport, SyncTransport
+from ._httpx.library import Library
+from ._httpx.transports import AsyncTransport, SyncTransport
 
 __all__ = ["AsyncRetryTransport", "RetryTransport"]
 

@@ -1,4 +1,4 @@
-"""A preset for LangChain's OpenAI and Anthropic models: `ChatOpenAI(**reprise.langchain.options())`."""
+"""A preset for LangChain's models: `ChatOpenAI(**reprise.langchain.options())`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class _AsyncTransport(_Timeouts, AsyncRetryTransport):
 
 
 def options(**given: Unpack[Options]) -> dict[str, Any]:
-    """Arguments for `ChatOpenAI`, `ChatAnthropic` and their like, for both `invoke` and `ainvoke`."""
+    """Arguments for `ChatOpenAI`, `ChatAnthropic` and their like, sync and async."""
     chosen = with_defaults(None, given)
     policy, limits = Policy(**chosen), httpx2.Limits(**LIMITS)
     blocking = _Transport(policy=policy, limits=limits)

@@ -1,4 +1,4 @@
-"""urllib3 connections that say how far a request got, and retire before their server closes them."""
+"""urllib3 connections that say how far a request got, and retire before they are closed."""
 
 from __future__ import annotations
 

@@ -124,8 +124,8 @@ class _Attempt(Attempt[Response]):
         self._response, self._raw = response, response.raw
         self.status, self.headers = response.status_code, _lines(response.raw.headers.items())
         # The policy's timeout ends with the head.
-        if (connection := self._progress.connection) and self._raw.connection is connection:
-            connection.last_socket.settimeout(exchange.timeouts[1])
+        if self._raw.connection is not None and self._progress.connection is not None:
+            self._progress.connection.last_socket.settimeout(exchange.timeouts[1])
 
     def failure(self, error: Exception) -> tuple[Failure, Exception] | None:
         if not isinstance(error, (OSError, urllib3.exceptions.HTTPError)):
@@ -230,7 +230,7 @@ class _Raw(urllib3.HTTPResponse):
 
     def __init__(self, reader: Reader, real: urllib3.HTTPResponse) -> None:
         super().__init__(
-            _Download(reader),  # type: ignore[arg-type]
+            _Download(reader),
             real.headers,
             real.status,
             real.version,
