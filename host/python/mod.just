@@ -25,7 +25,7 @@ fmt:
 
 # Run the tests
 test *arguments:
-    {{ bin }}/pytest -q --numprocesses 3 --show-capture no {{ arguments }}
+    {{ bin }}/pytest -q --numprocesses 3 --dist loadgroup --show-capture no {{ arguments }}
 
 # Run the headline scenarios, or those named, through the async transport
 bench-scenarios *names:

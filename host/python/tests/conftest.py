@@ -22,7 +22,9 @@ def pytest_pyfunc_call(pyfuncitem):
     """Runs an async test on a loop of its own."""
     if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
         return None
-    asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+    asyncio.run(
+        test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters})
+    )
     return True
 
 
@@ -73,7 +75,9 @@ def _plain_environment(tmp_path_factory):
     empty.write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.lower().endswith("_proxy") or name.startswith(("OPENCLAW_", "LANGSMITH_", "LANGCHAIN_", "REPRISE_CONFIG", "REPRISE_STORE")):
+            if name.lower().endswith("_proxy") or name.startswith(
+                ("OPENCLAW_", "LANGSMITH_", "LANGCHAIN_", "REPRISE_CONFIG", "REPRISE_STORE")
+            ):
                 patch.delenv(name)
         patch.setenv("OPENCLAW_CONFIG_PATH", str(empty))
         yield

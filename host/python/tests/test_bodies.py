@@ -48,7 +48,9 @@ def test_a_stall_ends_in_blocking_code_that_has_no_socket_to_shut_down():
 
     headers = {"content-type": "text/event-stream"}
     inner = httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=chunks()))
-    client = httpx.Client(transport=RetryTransport(inner, policy=quick(retry={"idleTimeoutMs": 300})))
+    client = httpx.Client(
+        transport=RetryTransport(inner, policy=quick(retry={"idleTimeoutMs": 300}))
+    )
     with pytest.raises(httpx.ReadTimeout) as raised:
         client.post(f"http://model.invalid{CHAT}", headers=JSON, content=STREAM)
     assert raised.value.reason == "stalled"
@@ -111,7 +113,10 @@ async def test_a_stream_that_its_caller_leaves_is_cancelled(library, how):
                 await until(lambda: server.hung_up)
             del response
             await until(lambda: gc.collect() is not None and outcomes(events))
-            assert (outcomes(events), host.policy.census().calls) == ([("exhausted", "cancelled")], 0)
+            assert (outcomes(events), host.policy.census().calls) == (
+                [("exhausted", "cancelled")],
+                0,
+            )
 
 
 async def test_a_compressed_stream_is_watched_and_arrives_as_it_is_sent(library):
@@ -145,7 +150,10 @@ async def test_a_reply_too_large_to_hold_arrives_whole(library):
         async with connect(library, quick()) as host:
             response = await host.open("POST", server.url + CHAT, JSON, prompt())
             assert b"".join([chunk async for chunk in host.chunks(response)]) == content
-            assert (reprise.conclusion_of(response).outcome, host.policy.census().calls) == ("ok", 0)
+            assert (reprise.conclusion_of(response).outcome, host.policy.census().calls) == (
+                "ok",
+                0,
+            )
 
 
 async def test_a_refusal_whose_body_is_slow_arrives_whole(fakes, library):
@@ -153,7 +161,11 @@ async def test_a_refusal_whose_body_is_slow_arrives_whole(fakes, library):
     run = fakes.script({"status": 400, "headers": JSON, "chunks": chunks})
     async with connect(library, quick()) as host:
         fetched = await host.fetch("POST", run.url + CHAT, JSON, prompt())
-    assert (fetched.body, fetched.error, fetched.end.outcome) == (b'{"error":"no"}', None, "rejected")
+    assert (fetched.body, fetched.error, fetched.end.outcome) == (
+        b'{"error":"no"}',
+        None,
+        "rejected",
+    )
 
 
 async def test_a_character_that_is_split_between_chunks_is_read_whole(library):

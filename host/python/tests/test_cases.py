@@ -63,7 +63,9 @@ def test_every_case_passes_on_real_sockets(fakes, name, caplog):
     async def play_all(cases, at_once):
         slots = asyncio.Semaphore(at_once)
         problems = await asyncio.gather(*(play(fakes, name, one["index"], slots) for one in cases))
-        return [case | {"found": found} for case, found in zip(cases, problems, strict=True) if found]
+        return [
+            case | {"found": found} for case, found in zip(cases, problems, strict=True) if found
+        ]
 
     failed = asyncio.run(play_all(cases, AT_ONCE))
     # A case's times hold only if the machine keeps up, so a few get another go with less company.

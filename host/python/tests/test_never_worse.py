@@ -106,7 +106,9 @@ async def test_waiting_for_a_pooled_connection_is_not_attempt_time(fakes, librar
     run = fakes.script(OK | {"delayMs": 600})
     async with connect(library, quick(retry={"attemptTimeoutMs": 1500}), pool=2) as host:
         calls = [host.fetch("POST", f"{run.url}/{n}") for n in range(12)]
-        ends = [(fetched.end.outcome, fetched.end.attempts) for fetched in await asyncio.gather(*calls)]
+        ends = [
+            (fetched.end.outcome, fetched.end.attempts) for fetched in await asyncio.gather(*calls)
+        ]
     assert (ends, len(run.requests)) == ([("ok", 1)] * 12, 12)
 
 
@@ -223,6 +225,8 @@ async def test_a_stated_ceiling_on_calls_in_flight_holds_until_each_body_ends(li
 
     with wire.serve(answer) as server:
         async with connect(library, quick(retry={"maxInFlight": 3})) as host:
-            calls = [host.fetch("POST", server.url + CHAT, JSON, prompt(stream=True)) for _ in range(15)]
+            calls = [
+                host.fetch("POST", server.url + CHAT, JSON, prompt(stream=True)) for _ in range(15)
+            ]
             assert {fetched.end.outcome for fetched in await asyncio.gather(*calls)} == {"ok"}
     assert max(most) == 3

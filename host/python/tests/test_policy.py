@@ -133,7 +133,9 @@ def test_a_users_profile_is_found_by_its_host_or_its_name():
         inner = httpx.MockTransport(
             lambda _, replies=replies: httpx.Response((reply := next(replies))[0], json=reply[1])
         )
-        transport = RetryTransport(inner, config={"profiles": {"billing": profile}}, provider=provider)
+        transport = RetryTransport(
+            inner, config={"profiles": {"billing": profile}}, provider=provider
+        )
         with no_waits():
             response = httpx.Client(transport=transport).post(f"https://{host}/v1/search")
         assert (response.json(), response.headers["reprise-attempts"]) == ({"found": 1}, "3")

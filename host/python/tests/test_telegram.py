@@ -1,19 +1,19 @@
 """python-telegram-bot and aiogram against the fake Telegram, judged by the server's ledger."""
 
 import asyncio
-import inspect
+from contextlib import asynccontextmanager, suppress
 
-import anthropic
-import httpx2
-import openai
+import aiogram
 import pytest
 import telegram
+from aiogram.client.telegram import TelegramAPIServer
+from aiogram.webhook.aiohttp_server import SimpleRequestHandler
 
-import reprise.anthropic
-import reprise.openai
+import reprise.aiogram
 import reprise.telegram
-from fakes import SECRET, TOKEN
-from reprise.httpx2 import RetryTransport
+from fakes import TOKEN
+from reprise._outcome import attach
+from reprise._updates import Replies
 
 LOST_REPLIES = ["reset-after", "bad-gateway-after"]
 FAST = {"minDelayMs": 10}
@@ -88,3 +88,120 @@ def test_an_application_has_the_policy_on_both_its_requests_and_restarts(fakes):
     asyncio.run(scenario())
 
 
+def test_an_error_of_the_librarys_carries_the_outcome(fakes):
+    with pytest.raises(telegram.error.NetworkError) as raised:
+        with_bot(fakes.world("reset-after"), lambda bot: bot.send_message(1, "once"))
+    assert reprise.conclusion_of(raised.value)[:2] == ("unknown", "reset")
+
+
+def test_a_send_that_takes_longer_than_the_librarys_five_seconds_succeeds(fakes):
+    assert (
+        with_bot(fakes.world(latencyMs=5300), lambda bot: bot.send_message(1, "slow")).text
+        == "slow"
+    )
+
+
+async def test_the_builders_own_setters_apply(fakes):
+    builder = reprise.telegram.builder().token(TOKEN).read_timeout(0.3).connection_pool_size(2)
+    run = fakes.script({"fault": "stall"})
+    bot = builder.get_updates_read_timeout(9).base_url(f"{run.url}/bot").build().bot
+    with pytest.raises(telegram.error.NetworkError, match="outcome unknown"):
+        await asyncio.wait_for(bot.send_message(1, "once"), 10)
+    assert [request.read_timeout for request in bot._request] == [9, 0.3]
+    await bot.request.shutdown()
+
+
+def update(number):
+    chat, user = {"id": 1, "type": "private"}, {"id": 1, "is_bot": False, "first_name": "A"}
+    message = {"message_id": number, "date": 1, "chat": chat, "from": user, "text": "hi"}
+    return {"update_id": number, "message": message}
+
+
+@asynccontextmanager
+async def python_telegram_bot(run, store):
+    """Gives the function that a webhook calls with each update."""
+    builder = reprise.telegram.builder(retry=FAST, store=store)
+    application = builder.token(TOKEN).base_url(f"{run.url}/bot").updater(None).build()
+
+    async def handle(received, _):
+        with suppress(telegram.error.NetworkError):
+            await received.message.reply_text("one")
+        await received.message.reply_text("two")
+
+    application.add_handler(telegram.ext.MessageHandler(None, handle))
+    async with application:
+        yield lambda data: application.process_update(
+            telegram.Update.de_json(data, application.bot)
+        )
+
+
+@asynccontextmanager
+async def aiogram_bot(run, store):
+    dispatcher = reprise.aiogram.Dispatcher()
+
+    @dispatcher.message()
+    async def handle(message):
+        with suppress(aiogram.exceptions.TelegramAPIError):
+            await message.answer("one")
+        return message.answer("two")
+
+    async with with_aiogram(run, store=store) as bot:
+        await bot.get_me()
+        webhook = SimpleRequestHandler(dispatcher, bot)
+        yield lambda data: webhook._background_feed_update(bot, data)
+
+
+def with_aiogram(run, **arguments):
+    api = TelegramAPIServer.from_base(run.url)
+    return aiogram.Bot(TOKEN, session=reprise.aiogram.Session(api=api, retry=FAST, **arguments))
+
+
+@pytest.mark.parametrize("bot", [python_telegram_bot, aiogram_bot])
+@pytest.mark.parametrize("trouble", ["flood wait", "lost reply"])
+async def test_a_redelivered_update_posts_each_reply_once(fakes, tmp_path, bot, trouble):
+    flood = {"ok": False, "error_code": 429, "parameters": {"retry_after": 2}}
+    refusal = {"model": "1", "times": 1, "status": 429, "json": flood}
+    run = (
+        fakes.world(refusals=[refusal])
+        if trouble == "flood wait"
+        else fakes.world(None, "reset-after")
+    )
+    async with bot(run, tmp_path / "keys.db") as deliver:
+        first = asyncio.create_task(deliver(update(1)))
+        await asyncio.sleep(0.5)
+        await asyncio.gather(first, deliver(update(1)))
+        await deliver(update(1))
+        assert run.texts == ["one", "two"]
+        await deliver(update(2))
+    assert run.texts == ["one", "two"] * 2
+
+
+@pytest.mark.parametrize("fault", LOST_REPLIES)
+async def test_an_aiogram_send_whose_reply_is_lost_is_not_posted_twice(fakes, fault):
+    async with with_aiogram(run := fakes.world(fault, "unavailable")) as bot:
+        with pytest.raises(aiogram.exceptions.TelegramAPIError, match="outcome unknown") as raised:
+            await bot.send_message(1, "once")
+        file = aiogram.types.BufferedInputFile(bytes(200_000), "file")
+        await bot.send_document(1, file, caption="<b>1 < 2</b>", parse_mode="HTML")
+    assert (run.texts, reprise.conclusion_of(raised.value).outcome) == (
+        ["once", "1 < 2"],
+        "unknown",
+    )
+
+
+async def test_a_flood_wait_may_outlast_aiograms_timeout(fakes):
+    flood = {"ok": False, "error_code": 429, "parameters": {"retry_after": 2}}
+    run = fakes.world(refusals=[{"times": 1, "status": 429, "json": flood}])
+    async with with_aiogram(run, timeout=1.5) as bot:
+        assert (await bot.send_message(1, "late")).text == "late"
+
+
+def test_a_handler_that_tries_again_keeps_its_key():
+    replies, keys = Replies(7), []
+    for text, fails in (("a", True), ("b", False), ("a", False), ("a", False)):
+        with suppress(OSError), replies.key("sendMessage", {"chat_id": 1, "text": text}) as key:
+            keys.append(key.removeprefix("update:7:sendMessage:1:"))
+            if fails:
+                attach(reprise.Conclusion("deferred", "throttled", 1), error := OSError())
+                raise error
+    assert keys == ["1", "2", "1", "3"]

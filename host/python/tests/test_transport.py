@@ -115,7 +115,9 @@ def test_content_reaches_the_caller_while_the_stream_is_open(fakes, flavour):
 def test_a_stream_that_outlasts_the_attempt_timeout_is_whole(fakes, flavour):
     chunks = [{"afterMs": 0, "body": PREAMBLE}, {"afterMs": 2300, "body": CONTENT + DONE}]
     run = fakes.script({"status": 200, "headers": SSE, "chunks": chunks})
-    client = flavour.client(provider="openai", retry={"attemptTimeoutMs": 1500, "firstContentTimeoutMs": 20_000})
+    client = flavour.client(
+        provider="openai", retry={"attemptTimeoutMs": 1500, "firstContentTimeoutMs": 20_000}
+    )
     response = flavour.run(client.post(f"{run.url}/v1/chat/completions", json=PROMPT))
     assert (response.text, len(run.requests)) == (PREAMBLE + CONTENT + DONE, 1)
 
