@@ -80,4 +80,6 @@ ANTHROPIC = Dialect(
     failure=_event("error", error=_OVERLOADED),
 )
 
+GEMINI = {"candidates": [{"content": {"role": "model", "parts": [{"text": "Danube"}]}}]}
+
 DIALECTS = {"openai": OPENAI, "anthropic": ANTHROPIC}

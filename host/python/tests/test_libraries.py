@@ -13,11 +13,10 @@ from slack_sdk.errors import SlackApiError
 
 import reprise
 import reprise.slack
-from dialects import ANTHROPIC, MESSAGES, OPENAI, stream
+from dialects import ANTHROPIC, GEMINI, MESSAGES, OPENAI, stream
 from fakes import SECRET
 
 FAST = {"minDelayMs": 10}
-GEMINI = {"candidates": [{"content": {"role": "model", "parts": [{"text": "Danube"}]}}]}
 
 
 async def done(result):
