@@ -105,6 +105,8 @@ async def test_an_unread_response_makes_way_and_can_still_be_read(fakes, library
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("how", ["closed", "dropped"])
 async def test_a_stream_that_its_caller_leaves_is_cancelled(library, how):
+    if (library, how) == ("aiohttp", "dropped"):
+        pytest.skip("aiohttp's connection keeps its response alive")
     with wire.serve(silent_after_content) as server:
         async with connect(library, quick(events := [])) as host:
             response = await host.open("POST", server.url + CHAT, JSON, STREAM)

@@ -83,7 +83,7 @@ def test_the_batch_guide_gets_every_answer_through_a_limit_and_a_kill(fakes, tmp
     (tmp_path / "job.py").write_text(code)
     rows = [{"id": f"row-{n}", "prompt": f"prompt {n}"} for n in range(300)]
     (tmp_path / "prompts.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    run = fakes.world("unavailable", "reset-before", latencyMs=20, limit=LIMIT)
+    run = fakes.world("unavailable", "reset-before", latencyMs=20, limit={"perSecond": 50, "burst": 20})
     env = os.environ | {"OPENAI_API_KEY": SECRET, "OPENAI_BASE_URL": f"{run.url}/v1"}
     job = {"args": [sys.executable, "job.py"], "cwd": tmp_path, "env": env, "text": True}
 

@@ -45,6 +45,7 @@ class Incoming:
     _wants_text, _is_behind = True, False
     #: The policy moved on while a read was pending.
     _is_overtaken = False
+    _has_resumed = False
     _step: Inspect | None = None
 
     def __init__(
@@ -92,6 +93,10 @@ class Incoming:
 
     async def advance(self) -> None:
         """Takes one step after delivery."""
+        if not self._has_resumed:
+            # The time that the caller took to start reading is not the server's.
+            self._has_resumed = True
+            self._report()
         step = self._step or self.call.next()
         if not isinstance(step, Inspect):
             self._step = None
@@ -101,6 +106,9 @@ class Incoming:
             await self.inspect(step)
         else:
             self._report("cut")
+        if self._step is None:
+            # Asked now, since a slow reader would make the policy's time limit look overrun.
+            self.call.peek()
 
     async def read_unwatched(self) -> None:
         self._wants_text = False

@@ -251,19 +251,29 @@ class _AsyncAttempt(_Attempt):
         request = self._prepare(step, body)
         self._seconds, self._traced = step.seconds, request.extensions.get("trace")
         request.extensions["trace"] = self._trace
-        inner = self._exchange.transport._inner_for(request.url)
+        inner, errors = self._exchange.transport._inner_for(request.url), self._exchange.library.module
+        self._is_httpcore = type(inner) is errors.AsyncHTTPTransport
         try:
-            with Interrupter(step.seconds + _GRACE_SECONDS) as self._limit:
+            with Interrupter(step.seconds + _GRACE_SECONDS, self._more_time) as self._limit:
                 response = await inner.handle_async_request(request)
         except Overdue:
-            errors = self._exchange.library.module
-            is_unsent = self._started is not None and not self._has_left
-            kind = errors.ConnectTimeout if is_unsent else errors.ReadTimeout
+            if self._started is None:
+                kind = errors.PoolTimeout if self._is_httpcore else errors.ReadTimeout
+            else:
+                kind = errors.ReadTimeout if self._has_left else errors.ConnectTimeout
             raise kind("no response in time") from None
         finally:
             self._stop_tracing()
             del self._limit
         self._receive(response)
+
+    def _more_time(self) -> float | None:
+        """Behind a wrapper, a request that httpcore has not started is probably in its queue.
+
+        That is no proof, so it is left to wait, as it would without us.
+        """
+        is_wrapped = not self._is_httpcore and self._exchange.transport._has_traced
+        return math.inf if self._started is None and is_wrapped else None
 
     async def _trace(self, event: str, details: dict[str, Any]) -> None:
         """Keeps the wait for a pooled connection out of the attempt's time, and times the head."""
@@ -272,7 +282,7 @@ class _AsyncAttempt(_Attempt):
         if not event.endswith(".started"):
             return
         if self._started is None:
-            self._started = self._limit.now()
+            self._started, self._exchange.transport._has_traced = self._limit.now(), True
             self._limit.restart(self._seconds + _GRACE_SECONDS)
         if "request" not in details or details["request"].method == b"CONNECT":
             return

@@ -27,6 +27,8 @@ class Transport(Generic[Inner, Limits]):
     _library: ClassVar[Library]
     #: Whose defaults and proxy rules the default connections have.
     _client: ClassVar[type[Any]]
+    #: Whether httpcore has been seen at work under the inner transport.
+    _has_traced = False
 
     def __init__(
         self,
