@@ -83,13 +83,19 @@ def test_the_batch_guide_gets_every_answer_through_a_limit_and_a_kill(fakes, tmp
     (tmp_path / "job.py").write_text(code)
     rows = [{"id": f"row-{n}", "prompt": f"prompt {n}"} for n in range(300)]
     (tmp_path / "prompts.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    run = fakes.world("unavailable", "reset-before", latencyMs=20, limit={"perSecond": 50, "burst": 20})
+    run = fakes.world(
+        "unavailable", "reset-before", latencyMs=20, limit={"perSecond": 50, "burst": 20}
+    )
     env = os.environ | {"OPENAI_API_KEY": SECRET, "OPENAI_BASE_URL": f"{run.url}/v1"}
     job = {"args": [sys.executable, "job.py"], "cwd": tmp_path, "env": env, "text": True}
 
     def results():
         path = tmp_path / "results.jsonl"
-        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+        return (
+            [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+            if path.exists()
+            else []
+        )
 
     with subprocess.Popen(**job) as first:
         while len(results()) < 50 and first.poll() is None:

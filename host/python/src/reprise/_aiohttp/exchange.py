@@ -119,7 +119,8 @@ class _Attempt(Attempt[ClientResponse]):
             with Interrupter(step.seconds, more_time) as limit:
                 response = await self._exchange.handler(request)
         except Overdue:
-            kind = aiohttp.SocketTimeoutError if self._protocol else aiohttp.ConnectionTimeoutError
+            has_left = self._protocol is not None
+            kind = aiohttp.SocketTimeoutError if has_left else aiohttp.ConnectionTimeoutError
             raise kind("no response in time") from None
         finally:
             del request.send
@@ -127,7 +128,7 @@ class _Attempt(Attempt[ClientResponse]):
         self._response, self._content = response, response.content
         self._connection = response.connection
         self.status, self.headers = response.status, _lines(response.headers)
-        if self._protocol and (keep_alive := response.headers.get("keep-alive")):
+        if self._protocol is not None and (keep_alive := response.headers.get("keep-alive")):
             connections.heed_keep_alive(self._protocol, keep_alive)
 
     def failure(self, error: Exception) -> tuple[Failure, Exception] | None:
@@ -190,13 +191,13 @@ class _Attempt(Attempt[ClientResponse]):
         request = copy(exchange.request)
         request.headers = headers = request.headers.copy()
         self._is_edited = bool(step.url or step.set_headers)
-        if step.url is not None:
-            request.url = request.original_url = URL(step.url, encoded=True)
-            if request.url.origin() != exchange.request.url.origin():
-                headers["host"] = request.url.host_port_subcomponent or ""
-                request.server_hostname = None
         for name in step.drop_headers:
             headers.popall(name, None)
+        if step.url is not None:
+            request.url = request.original_url = URL(step.url, encoded=True)
+            if request.url.origin() != exchange.request.url.origin() or "host" not in headers:
+                headers["host"] = request.url.host_port_subcomponent or ""
+                request.server_hostname = None
         headers.update(step.set_headers)
         # `update_body` would close the caller's payload, which a redirect may need again.
         if body is not exchange.body or not exchange.is_in_memory:

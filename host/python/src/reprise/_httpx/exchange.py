@@ -159,13 +159,13 @@ class _Attempt(Attempt["httpx.Response"]):
         vars(request).update(vars(original))
         request.extensions = {**original.extensions, "timeout": self._timeouts}
         request.headers = headers = original.headers.copy()
-        if step.url is not None:
-            request.url = exchange.library.module.URL(step.url)
-            if request.url.netloc != original.url.netloc:
-                headers["host"] = request.url.netloc.decode()
-                request.extensions.pop("sni_hostname", None)
         for name in step.drop_headers:
             headers.pop(name, None)
+        if step.url is not None:
+            request.url = exchange.library.module.URL(step.url)
+            if request.url.netloc != original.url.netloc or "host" not in headers:
+                headers["host"] = request.url.netloc.decode()
+                request.extensions.pop("sni_hostname", None)
         for name, value in step.set_headers:
             headers[name] = value
         if not exchange.is_in_memory:
@@ -251,7 +251,10 @@ class _AsyncAttempt(_Attempt):
         request = self._prepare(step, body)
         self._seconds, self._traced = step.seconds, request.extensions.get("trace")
         request.extensions["trace"] = self._trace
-        inner, errors = self._exchange.transport._inner_for(request.url), self._exchange.library.module
+        inner, errors = (
+            self._exchange.transport._inner_for(request.url),
+            self._exchange.library.module,
+        )
         self._is_httpcore = type(inner) is errors.AsyncHTTPTransport
         try:
             with Interrupter(step.seconds + _GRACE_SECONDS, self._more_time) as self._limit:
