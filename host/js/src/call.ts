@@ -32,6 +32,8 @@ export class Call implements Owner {
   #drivers: Driver[] = [];
   #pending: Pending | undefined;
   #delivery: Delivery | undefined;
+  /** The headers of the `deliver` step, once that has come. */
+  #deliveredWith: [string, string][] | undefined;
   /** The writing of the call's result to the store. */
   #recording: Promise<void> | undefined;
   /** Set when the policy has ended the call. */
@@ -110,8 +112,11 @@ export class Call implements Owner {
   }
 
   /** See {@link Owner.deliver}. */
-  deliver(incoming: Incoming, headers: [string, string][]): Delivery {
+  deliver(incoming: Incoming, headers: [string, string][]): Delivery | undefined {
     this.#stopKeepAlive?.();
+    this.#deliveredWith = headers;
+    // The end of a body that is all here is judged in this same task, and needs no stream of ours.
+    if (!this.#delivery && incoming.isWhole) return undefined;
     const delivery = this.#delivery ?? this.#openBody(incoming, headers);
     delivery.write(incoming.takeKept());
     return delivery;
@@ -124,6 +129,15 @@ export class Call implements Owner {
     this.trace?.end();
     const answer = (): void => {
       try {
+        const hasFailed = conclusion && conclusion.outcome !== "ok";
+        if (
+          hasFailed &&
+          this.#deliveredWith &&
+          !this.#delivery &&
+          driver.last instanceof Incoming
+        ) {
+          this.#openBody(driver.last, this.#deliveredWith).write(driver.last.takeKept());
+        }
         if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
         else this.#pending?.resolve(this.#responseOf(driver, conclusion));
       } catch (error) {
@@ -141,7 +155,7 @@ export class Call implements Owner {
     // A hook for the outcome event may abort a call whose answer is about to be given.
     if (this.#isOver || (this.#ending && !this.#lease?.isLost)) return;
     const [first] = this.#drivers;
-    if (error instanceof Trapped && first?.hasDelivered) {
+    if (error instanceof Trapped && first && this.#deliveredWith) {
       this.conclude(first);
       return;
     }
@@ -215,11 +229,12 @@ export class Call implements Owner {
   }
 
   #responseOf(driver: Driver, conclusion: Conclusion | undefined): Response {
-    if (conclusion?.reply) {
+    if (conclusion?.reply && !this.#deliveredWith) {
       driver.discardLast();
       return worded(conclusion.reply, conclusion.headers, this.outgoing.url);
     }
-    if (driver.last instanceof Incoming) return driver.last.toResponse(conclusion?.headers ?? []);
+    const headers = this.#deliveredWith ?? conclusion?.headers ?? [];
+    if (driver.last instanceof Incoming) return driver.last.toResponse(headers);
     const { outcome, reason, attempts, waitMs } = this.#cancel();
     const ending = { outcome, reason, attempts, waitMs };
     // Some libraries, such as axios, keep only the cause of a network error.

@@ -33,8 +33,8 @@ export interface Owner {
   fork(driver: Driver): void;
   /** Tells the caller that a stream is coming, if it may be timing the wait. */
   keepAlive(incoming: Incoming, how: KeepAlive): void;
-  /** Gives the caller the response, and returns where its body goes. */
-  deliver(incoming: Incoming, headers: [string, string][]): Delivery;
+  /** Gives the caller the response, and returns where the rest of its body goes, if any is to come. */
+  deliver(incoming: Incoming, headers: [string, string][]): Delivery | undefined;
   /** Ends the call as the policy concluded or, with no conclusion, as a first-try success. */
   conclude(driver: Driver, conclusion?: Conclusion): void;
   /** Ends the call because of an error on this side. */
@@ -74,11 +74,6 @@ export class Driver {
   /** What the engine wakes. */
   get sleeper(): Sleeper {
     return this.#waiter;
-  }
-
-  /** Whether the caller has the last attempt's response. */
-  get hasDelivered(): boolean {
-    return this.#delivery !== undefined;
   }
 
   /** Gives the call its place in line. Returns the first step, if that is known already. */

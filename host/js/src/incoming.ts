@@ -42,11 +42,19 @@ export class Incoming {
     return lines;
   }
 
+  /** Whether all of the body is in memory. */
+  get isWhole(): boolean {
+    return this.#hasEnded || this.#copy !== undefined;
+  }
+
   /** The whole body's text, once, if that can be had without reading the response. */
   takeWholeText(): string | undefined {
     const copy = this.#copy;
+    if (!copy) return undefined;
     this.#copy = undefined;
-    return copy && decode(copy);
+    this.#kept = [copy];
+    this.#hasEnded = true;
+    return decode(copy);
   }
 
   /** Reads a chunk, which `fetch` has decompressed, and keeps it. It waits at most `ms`. */
@@ -83,8 +91,9 @@ export class Incoming {
     return this.#kept.splice(0);
   }
 
-  /** What has not been read, unless there is no body. */
+  /** What has not been read, unless nothing is left. */
   source(): Source | undefined {
+    if (this.#hasEnded) return undefined;
     if (!this.#source && this.response.body) this.#source = new Source(this.response.body);
     return this.#source;
   }
