@@ -67,7 +67,7 @@ async function work(end) {
 
 /** What is held at rest. Finalizers run between collections, and free more. */
 async function takeStock() {
-  for (let pass = 0; pass < 8; pass += 1) await sleep(150).then(globalThis.gc);
+  for (let pass = 0; pass < 8; pass += 1) await sleep(150).then(() => globalThis.gc());
   const { heapUsed, external } = process.memoryUsage();
   const count = (kind) => process.getActiveResourcesInfo().filter((each) => each === kind).length;
   const total = (key) => KINDS.reduce((sum, { fetch }) => sum + fetch.census()[key], 0);

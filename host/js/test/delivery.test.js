@@ -44,7 +44,7 @@ it("a large one that is dropped is cancelled once it is collected", async (t) =>
     const onEvent = ({ outcome, reason }) => outcome && console.log(reason);
     const fetch = createFetch({ provider: "openai", onEvent });
     await fetch("${route}", ${JSON.stringify(post(prompt("m", { stream: true })))}).then(() => {});
-    while (fetch.census().calls > 0) await sleep(20).then(gc);`;
+    while (fetch.census().calls > 0) await sleep(20).then(() => gc());`;
   assert.equal(await runModule(source, { flags: ["--expose-gc"] }), "cancelled");
   await until(() => seen[0].isCancelled);
 });

@@ -86,9 +86,9 @@ it("2,000 clients leak nothing", async () => {
         const config = { profiles: { own: { hosts: ["own" + i + ".example"] } } };
         const fetch = async () => new Response("ok");
         await (await createFetch({ config, retry: { minDelayMs: i }, fetch })("http://localhost")).text();
-        if (i % 100 === 0) await sleep(1).then(gc);
+        if (i % 100 === 0) await sleep(1).then(() => gc());
       }
-      for (let i = 0; i < 4; i++) await sleep(20).then(gc);
+      for (let i = 0; i < 4; i++) await sleep(20).then(() => gc());
       const { heapUsed, external } = process.memoryUsage();
       return (heapUsed + external) / 2 ** 20;
     }

@@ -57,7 +57,7 @@ it("the wait for a pooled connection is not the attempt's time", async () => {
 
 describe("a reply that came in time is not a timeout", { concurrency: true }, () => {
   const inners = {
-    "Node's fetch": "fetch",
+    "Node's fetch": "globalThis.fetch",
     "another fetch": "(url, init) => globalThis.fetch(url, init)",
   };
   for (const [name, inner] of Object.entries(inners)) {

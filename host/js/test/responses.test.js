@@ -93,8 +93,10 @@ for (const [name, sdk] of Object.entries(SDKS)) {
           const { client, outcomes, count } = await setUp([reply, good], retry);
           const read = await readAll(sdk, client.create(STREAM));
           assert.deepEqual([read.text, outcomes, await count()], ["a", [`exhausted ${reason}`], 1]);
+          // Anthropic's SDK wraps an error from the body in its own.
+          const ours = read.error.outcome ? read.error : read.error.cause;
           if (reason === "stream-error") assert.match(read.error.message, /Overloaded/);
-          else assert.deepEqual([read.error.outcome, read.error.reason], ["exhausted", reason]);
+          else assert.deepEqual([ours.outcome, ours.reason], ["exhausted", reason]);
         });
       }
 

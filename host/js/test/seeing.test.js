@@ -53,6 +53,7 @@ it("draining sees short waits and requests in flight through, and leaves the cli
   say(fetch, run).then(note);
   await fetch.drain();
   say(fetch, run).then(note);
+  await until(async () => (await run.requests()).length === 3);
   await fetch.drain(0);
   assert.deepEqual(ended, [200, 200]);
   assert.equal((await say(fetch, run)).status, 200);
@@ -60,10 +61,8 @@ it("draining sees short waits and requests in flight through, and leaves the cli
 
 it("an outcome says which call it was, and how long it waited for what", async () => {
   const [clock, events] = [new VirtualClock(0), []];
-  await say(
-    quickFetch({ clock, onEvent: (event) => events.push(event) }),
-    await script(flood(30), SENT),
-  );
+  const fetch = quickFetch({ clock, onEvent: (event) => events.push(event) });
+  await (await say(fetch, await script(flood(30), SENT))).text();
   const { tag, call, waitedMs } = events.at(-1);
   assert.deepEqual([tag, call, events[0].waitedMs], ["digest", events[0].call, undefined]);
   assert.ok(Math.abs(waitedMs.throttled - clock.now()) < clock.now() * 0.05, inspect(waitedMs));
@@ -85,7 +84,7 @@ describe("with OpenTelemetry", () => {
     const [finished, run, active] = [record(t), await script(flood(30), SENT), []];
     const inner = (url, init) => active.push(trace.getActiveSpan()) && fetch(url, init);
     await trace.getTracer("app").startActiveSpan("job", async (job) => {
-      await say(quickFetch({ fetch: inner }), run);
+      await (await say(quickFetch({ fetch: inner }), run)).text();
       job.end();
     });
     const [first, wait, second, call, job] = finished();
