@@ -13,8 +13,8 @@ mod prose;
 /// The largest whole number that every host's numbers hold exactly.
 const LONGEST: Millis = 9_007_199_254_740_991.0;
 const YEAR: Millis = 366.0 * DAY;
-/// No limit takes this many seconds to reset, so such a number counts from the epoch.
-const EPOCH_SECONDS_FROM: f64 = 1e9;
+/// No limit takes this long to reset, so such a time counts from the epoch.
+const LONG_AGO: Millis = 10.0 * YEAR;
 
 /// A wait that the server asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +34,7 @@ impl Hint {
     /// A number of `unit`s, a duration, a date or an epoch time. `now` is the server's time.
     pub fn read(text: &str, unit: TimeUnit, now: Millis, source: DelaySource) -> Option<Self> {
         let is_near = |instant: Millis| {
-            (now - YEAR..now + 10.0 * YEAR).contains(&instant) && instant > 10.0 * YEAR
+            (now - YEAR..now + 10.0 * YEAR).contains(&instant) && instant > LONG_AGO
         };
         let wait = |text: &str| match Time::read(text, unit, &is_near)? {
             Time::After(wait) => Some(wait),
@@ -45,7 +45,8 @@ impl Hint {
             || text.split(',').try_fold(0.0, |longest, item| Some(wait(item)?.max(longest)));
         // `1,200` could be two numbers or one, and one is the longer wait. `120,120` is a repeat.
         let is_repeat = text.split_once(',').is_some_and(|(first, second)| first == second);
-        let grouped = prose::amount(text).filter(|(_, rest)| rest.is_empty() && text.contains(',') && !is_repeat);
+        let grouped = prose::amount(text)
+            .filter(|(_, rest)| rest.is_empty() && text.contains(',') && !is_repeat);
         let whole = wait(text).or_else(|| wait(&grouped?.0.to_string()));
         Self::new(whole.or_else(longest)?, source)
     }
@@ -101,8 +102,7 @@ pub enum Time {
 impl Time {
     /// When a limit resets.
     pub fn of_reset(text: &str, unit: TimeUnit) -> Option<Self> {
-        let least = EPOCH_SECONDS_FROM * SECOND;
-        Self::read(text, unit, &|instant| (least..least * SECOND).contains(&instant))
+        Self::read(text, unit, &|instant| (LONG_AGO..LONG_AGO * SECOND).contains(&instant))
     }
 
     fn read(text: &str, unit: TimeUnit, is_epoch: &dyn Fn(Millis) -> bool) -> Option<Self> {

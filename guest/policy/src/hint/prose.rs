@@ -1,6 +1,6 @@
 //! Waits in words. One that cannot be read whole is not read in part, which would be too early.
 
-use super::{YEAR, http_date, instant, number};
+use super::{LONG_AGO, YEAR, http_date, instant, number};
 use crate::wire::{find_ignoring_case, split_while, starts_with};
 use crate::{DAY, MINUTE, Millis, SECOND};
 
@@ -75,7 +75,7 @@ fn after_lead(text: &str, lead: &str, now: Millis) -> Option<Millis> {
     let wait = seconds * SECOND;
     match link {
         _ if goes_on => None,
-        "after" | "at" if wait > 10.0 * YEAR && (wait - now).abs() < YEAR => Some(wait - now),
+        "after" | "at" if wait > LONG_AGO && (wait - now).abs() < YEAR => Some(wait - now),
         "after" | "in" => Some(wait),
         // Telegram's `FLOOD_WAIT_17`.
         "" if text.starts_with('_') => Some(wait),

@@ -5,7 +5,7 @@ use super::format::{Inference, Words};
 use super::operation::Operation;
 use super::request::{Preview, Request};
 use crate::key::Key;
-use crate::wire::{Body, Field, Json, Syntax};
+use crate::wire::{Body, Field, Json, Syntax, quote};
 
 /// A rough figure for English and for code. Limit headers correct it.
 const BYTES_PER_TOKEN: f64 = 4.0;
@@ -62,31 +62,30 @@ fn input_tokens(profile: &Profile, request: &Request) -> f64 {
         }
         Preview::Fields(_) => ("", ""),
     };
-    let (start, end) = (start.as_bytes(), end.as_bytes());
-    let mut fresh = size;
-    if let Some(mark) =
-        profile.specs().find_map(|spec| spec.inference.as_ref()?.cache_mark.as_ref())
-    {
-        let key = ["\"", mark, "\""].concat();
-        let last = |text| memchr::memmem::rfind(text, key.as_bytes());
-        fresh = match (last(end), last(start)) {
-            // At the top level, the mark stands for the whole prompt.
-            (Some(_), _) | (_, Some(_))
-                if request.field(mark).is_some_and(|field| field.json().is_set()) =>
-            {
-                0
-            }
-            (Some(at), _) => end.len() - at,
-            (None, Some(at)) => size.saturating_sub(at),
-            (None, None) => size,
-        };
-    }
+    let mark = profile.specs().find_map(|spec| spec.inference.as_ref()?.cache_mark.as_ref());
+    let fresh = mark.and_then(|mark| uncached(mark, start, end, size)).unwrap_or(size);
     let tokens = fresh as f64 / BYTES_PER_TOKEN;
+    let (start, end) = (start.as_bytes(), end.as_bytes());
     let ends = [
         start.get(..END).unwrap_or(start),
         end.get(end.len().saturating_sub(END)..).unwrap_or(end),
     ];
     if tokens > MEDIA_TOKENS && ends.into_iter().any(has_base64) { MEDIA_TOKENS } else { tokens }
+}
+
+/// How many bytes follow the last block that has `mark`. At the top level, that block is all of it.
+fn uncached(mark: &str, start: &str, end: &str, size: usize) -> Option<usize> {
+    let key = quote(mark);
+    let after_block = |text: &str, length: usize| {
+        let mut places = memchr::memmem::rfind_iter(text.as_bytes(), &key);
+        let at = places.find(|at| {
+            let value = text.get(at + key.len()..).unwrap_or_default();
+            value.trim_start_matches([':', ' ']).starts_with('{')
+        })?;
+        // A block that runs on out of sight is the long part of the prompt.
+        Some(Json::end_of_object(text, at).map_or(0, |end| length.saturating_sub(end)))
+    };
+    after_block(end, end.len()).or_else(|| after_block(start, size))
 }
 
 /// Whether `text` has a long run of base64, which neither prose nor code does.

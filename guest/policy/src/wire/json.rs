@@ -84,6 +84,14 @@ impl<'a> Json<'a> {
             .unwrap_or_default()
     }
 
+    /// Where the object ends that has a member at `member`, if it does within `text`.
+    pub fn end_of_object(text: &str, member: usize) -> Option<usize> {
+        let mut cursor = Cursor { json: Json { raw: text, at: 0 }, next: member };
+        while cursor.member().is_some() {}
+        let rest = text.get(cursor.next..)?.trim_ascii_start().strip_prefix('}')?;
+        Some(text.len() - rest.len())
+    }
+
     /// Whether this is there, and is neither `null` nor `false`.
     pub fn is_set(self) -> bool {
         !matches!(self.raw, "" | "null" | "false")

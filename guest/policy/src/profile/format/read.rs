@@ -29,7 +29,8 @@ impl Problem {
     }
 
     pub fn under(mut self, key: &str) -> Self {
-        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let is_plain =
+            key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         let key = key.get(..key.floor_char_boundary(64)).unwrap_or_default();
         self.path = if is_plain && !key.is_empty() {
             [".", key, &self.path].concat()

@@ -6,7 +6,8 @@ use crate::profile::{Dedupe, Effect, Needs};
 #[test]
 fn a_request_is_recognised_by_its_host_or_its_look() {
     let claude = r#"{"anthropic_version":"v","messages":[]}"#;
-    let vertex = "POST https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/l/publishers";
+    let vertex =
+        "POST https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/l/publishers";
     let cases = [
         ("GET https://API.Telegram.org./bot1:x/getMe".into(), "telegram"),
         ("GET http://127.0.0.1:81/tg/bot1%3Ax/getMe".into(), "telegram"),
@@ -23,7 +24,10 @@ fn a_request_is_recognised_by_its_host_or_its_look() {
         (r#"POST http://h/v1/completions => {"prompt":"a"}"#.into(), "openai"),
         (r#"POST http://h/v1/embeddings => {"model":"m","input":["a"]}"#.into(), "openai"),
         (r#"POST http://h/courses/1/completions => {"user":1}"#.into(), "http"),
-        (r#"POST http://h/forms/1/responses; x-stainless-retry-count: 0 => {"input":1}"#.into(), "http"),
+        (
+            r#"POST http://h/forms/1/responses; x-stainless-retry-count: 0 => {"input":1}"#.into(),
+            "http",
+        ),
         (r#"POST http://h/v1/messages; x-stainless-retry-count: 0 => {"to":"1"}"#.into(), "http"),
         (r#"POST http://h/v1/messages => {"messages":[{"to":"1"}]}"#.into(), "http"),
         (format!("POST https://api.z.ai/api/anthropic/v1/messages => {CHAT}"), "anthropic"),
@@ -33,14 +37,20 @@ fn a_request_is_recognised_by_its_host_or_its_look() {
         ("GET https://r.openai.azure.com/openai/models".into(), "azure"),
         ("POST https://r.services.ai.azure.com/api/projects/p/openai/v1/responses".into(), "azure"),
         ("POST https://r.cognitiveservices.azure.com/vision/analyze".into(), "http"),
-        (format!("POST https://r.services.ai.azure.com/anthropic/v1/messages => {CHAT}"), "anthropic"),
+        (
+            format!("POST https://r.services.ai.azure.com/anthropic/v1/messages => {CHAT}"),
+            "anthropic",
+        ),
         ("GET https://openrouter.ai/api/v1/key".into(), "openrouter"),
         (format!("{vertex}/google/models/g:generateContent"), "vertex"),
         (format!("{vertex}/anthropic/models/c:streamRawPredict => {claude}"), "vertex-anthropic"),
         ("POST https://bedrock-runtime.eu-west-1.amazonaws.com/model/m/converse".into(), "bedrock"),
         (format!("POST http://h/model/m/invoke => {claude}"), "anthropic"),
         ("GET https://api.github.com/user".into(), "github"),
-        ("GET https://git.example/api/v3/user; accept: application/vnd.github+json".into(), "github"),
+        (
+            "GET https://git.example/api/v3/user; accept: application/vnd.github+json".into(),
+            "github",
+        ),
         ("GET https://api.stripe.com/v1/charges".into(), "stripe"),
         ("GET https://s.myshopify.com/admin/api/2026-10/shop.json".into(), "shopify"),
     ];
@@ -94,7 +104,10 @@ fn only_what_is_known_to_be_safe_is() {
         (format!("{TELEGRAM}/getUpdates => offset=-1"), "creates"),
         (format!("{TELEGRAM}/getUpdates?offset=1 => offset=-1"), "none"),
         (format!("POST {DISCORD}/channels/1/messages"), "creates"),
-        (format!(r#"POST {DISCORD}/channels/1/messages => {{"nonce":1,"enforce_nonce":true}}"#), "deduplicated"),
+        (
+            format!(r#"POST {DISCORD}/channels/1/messages => {{"nonce":1,"enforce_nonce":true}}"#),
+            "deduplicated",
+        ),
         (format!("POST {DISCORD}/users/%40me/channels"), "idempotent"),
         (format!("PATCH {DISCORD}/channels/1/messages/2"), "idempotent"),
         (format!("POST {DISCORD}/webhooks/1/t; idempotency-key: k"), "creates"),
@@ -108,10 +121,16 @@ fn only_what_is_known_to_be_safe_is() {
         ("POST http://h/x; idempotency-key: ".into(), "creates"),
         ("POST https://api.github.com/x; idempotency-key: k".into(), "creates"),
         (r#"POST https://api.github.com/graphql => {"query":" {viewer{login}}"}"#.into(), "none"),
-        (r#"POST https://api.github.com/graphql => {"query":"query A{a} mutation B{b}"}"#.into(), "creates"),
+        (
+            r#"POST https://api.github.com/graphql => {"query":"query A{a} mutation B{b}"}"#.into(),
+            "creates",
+        ),
         ("POST https://api.openai.com/v1/batches/b/cancel".into(), "idempotent"),
         ("POST https://api.openai.com/v1/files; idempotency-key: k".into(), "creates"),
-        (r#"POST https://api.openai.com/v1/threads/t/messages => {"content":"a"}"#.into(), "creates"),
+        (
+            r#"POST https://api.openai.com/v1/threads/t/messages => {"content":"a"}"#.into(),
+            "creates",
+        ),
         (r#"POST https://api.openai.com/v1/rooms/r/messages => {"content":"a"}"#.into(), "creates"),
         (format!("POST http://h/agents/a/v1/chat/completions => {CHAT}"), "creates"),
         (format!("POST https://api.anthropic.com/v1/messages/batches => {CHAT}"), "creates"),
@@ -126,12 +145,24 @@ fn only_what_is_known_to_be_safe_is() {
 fn inference_is_stateless_only_with_what_the_profile_allows() {
     // Each row gives whether it is stateless, and whether it names state.
     let cases = [
-        (r#""temperature":0.2,"top_k":4,"odd_penalty":-0.5,"odd_flag":false,"odd_list":[ ]"#, true, false),
+        (
+            r#""temperature":0.2,"top_k":4,"odd_penalty":-0.5,"odd_flag":false,"odd_list":[ ]"#,
+            true,
+            false,
+        ),
         (r#""tools":[{"type":"function","name":"f"},{"type":"web_search"}]"#, true, false),
-        (r#""tools":[{"name":"f","input_schema":{"properties":{"file_id":{"type":"string"}}}}]"#, true, false),
+        (
+            r#""tools":[{"name":"f","input_schema":{"properties":{"file_id":{"type":"string"}}}}]"#,
+            true,
+            false,
+        ),
         (r#""tools":[{"functionDeclarations":[]},{"googleSearch":{}}]"#, true, false),
         (r#""tools":[{"type":"shell","environment":{"type":"local"}}]"#, true, false),
-        (r#""input":[{"role":"user","content":"\"file_id\":\"f\""},{"type":"function_call_output"}]"#, true, false),
+        (
+            r#""input":[{"role":"user","content":"\"file_id\":\"f\""},{"type":"function_call_output"}]"#,
+            true,
+            false,
+        ),
         (r#""conversation":null,"background":false,"mcp_servers":[]"#, true, false),
         (r#""previous_response_id":"r""#, true, true),
         (r#""input":[{"type":"item_reference","id":"i"}]"#, true, true),
@@ -152,7 +183,11 @@ fn inference_is_stateless_only_with_what_the_profile_allows() {
         (r#""tools":{"type":"mcp"}"#, false, false),
         (r#""tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]"#, false, false),
         (r#""tools":[{"type":"code_interpreter","container":"c"}]"#, false, true),
-        (r#""tools":[{"type":"shell","environment":{"type":"container_reference","container_id":"c"}}]"#, false, true),
+        (
+            r#""tools":[{"type":"shell","environment":{"type":"container_reference","container_id":"c"}}]"#,
+            false,
+            true,
+        ),
         (r#""input":[{"type":"mcp_approval_response","approve":true}]"#, false, false),
         (r#""input":[{"type":"additional_tools","tools":[{"type":"mcp"}]}]"#, false, false),
         (r#""input":[{"role":"developer","tools":[{"type":"mcp"}]}]"#, false, false),
@@ -160,8 +195,14 @@ fn inference_is_stateless_only_with_what_the_profile_allows() {
     ];
     let mut table = Table::default();
     for (fields, is_stateless, names_state) in cases {
-        let operation = describe(&format!(r#"POST https://api.openai.com/v1/responses => {{"model":"m",{fields}}}"#));
-        table.check(fields, (operation.effect == Effect::None, operation.names_state), (is_stateless, names_state));
+        let operation = describe(&format!(
+            r#"POST https://api.openai.com/v1/responses => {{"model":"m",{fields}}}"#
+        ));
+        table.check(
+            fields,
+            (operation.effect == Effect::None, operation.names_state),
+            (is_stateless, names_state),
+        );
     }
     let interaction = |fields| {
         let url = "POST https://generativelanguage.googleapis.com/v1beta/interactions";
@@ -180,16 +221,31 @@ fn a_route_shows_no_id_and_no_secret() {
         (TELEGRAM.into(), Some("{method}")),
         ("GET https://api.telegram.org/file/bot1:x/photos/1.jpg".into(), Some("file")),
         (format!("post {DISCORD}/channels/1/messages"), Some("POST /channels/{id}/messages")),
-        (format!("PATCH {DISCORD}/webhooks/1/users/messages/%40original"), Some("PATCH /webhooks/{id}/{token}/messages/@original")),
-        (format!("PUT {DISCORD}/channels/1/messages/2/reactions/bot/@me"), Some("PUT /channels/{id}/messages/{id}/reactions/{emoji}/@me")),
+        (
+            format!("PATCH {DISCORD}/webhooks/1/users/messages/%40original"),
+            Some("PATCH /webhooks/{id}/{token}/messages/@original"),
+        ),
+        (
+            format!("PUT {DISCORD}/channels/1/messages/2/reactions/bot/@me"),
+            Some("PUT /channels/{id}/messages/{id}/reactions/{emoji}/@me"),
+        ),
         (format!("SECRET {DISCORD}/private-word"), Some("{method} /{id}")),
         ("POST https://slack.com/api/oauth.v2.access".into(), Some("oauth.v2.access")),
         ("POST https://hooks.slack.com/services/a/b/secret.word".into(), Some("POST /{token}")),
         ("GET https://files.slack.com/files-pri/a/notes.txt".into(), Some("GET /{token}")),
-        (format!("POST http://h/tenant/v1/chat/completions => {CHAT}"), Some("POST /v1/chat/completions")),
-        (format!("POST http://h/tenant/chat/completions => {CHAT}"), Some("POST /{id}/chat/completions")),
+        (
+            format!("POST http://h/tenant/v1/chat/completions => {CHAT}"),
+            Some("POST /v1/chat/completions"),
+        ),
+        (
+            format!("POST http://h/tenant/chat/completions => {CHAT}"),
+            Some("POST /{id}/chat/completions"),
+        ),
         ("GET https://api.openai.com/v1/files/payroll".into(), Some("GET /v1/files/{id}")),
-        ("POST https://generativelanguage.googleapis.com/v1beta/models/g:countTokens".into(), Some("POST /v1beta/models/{id}:countTokens")),
+        (
+            "POST https://generativelanguage.googleapis.com/v1beta/models/g:countTokens".into(),
+            Some("POST /v1beta/models/{id}:countTokens"),
+        ),
         ("GET https://a.example/private".into(), None),
         ("GET https://api.github.com/search/issues".into(), Some("/search/**")),
     ];
@@ -208,14 +264,29 @@ fn a_body_is_asked_for_only_if_it_can_change_something() {
         (format!("PUT {DISCORD}/channels/1/pins/2"), Preview::Nothing, "discord", Needs::Nothing),
         (format!("POST {DISCORD}/channels/1/messages"), Preview::Nothing, "discord", Needs::Body),
         (format!("{TELEGRAM}/sendPhoto"), Preview::Nothing, "telegram", Needs::Body),
-        ("POST https://api.github.com/graphql".into(), Preview::Nothing, "github", Needs::BodyIfInDoubt),
+        (
+            "POST https://api.github.com/graphql".into(),
+            Preview::Nothing,
+            "github",
+            Needs::BodyIfInDoubt,
+        ),
         ("POST https://api.openai.com/v1/files".into(), Preview::Nothing, "openai", Needs::Nothing),
-        ("POST https://api.openai.com/v1/responses".into(), Preview::Nothing, "openai", Needs::Ends),
+        (
+            "POST https://api.openai.com/v1/responses".into(),
+            Preview::Nothing,
+            "openai",
+            Needs::Ends,
+        ),
         ("POST http://h/v1/chat/completions".into(), Preview::Nothing, "http", Needs::Ends),
         ("POST http://h/v1/chat/completions".into(), ends, "openai", Needs::BodyIfInDoubt),
         ("POST http://h/v1/messages".into(), ends, "anthropic", Needs::BodyIfInDoubt),
         ("POST http://h/v1/responses".into(), ends, "http", Needs::Body),
-        ("POST http://h/v1/chat/completions".into(), Preview::Ends { start, end: "z" }, "openai", Needs::Body),
+        (
+            "POST http://h/v1/chat/completions".into(),
+            Preview::Ends { start, end: "z" },
+            "openai",
+            Needs::Body,
+        ),
     ];
     let mut table = Table::default();
     for (request, preview, profile, needs) in &cases {
@@ -230,8 +301,12 @@ fn a_body_is_asked_for_only_if_it_can_change_something() {
 
 #[test]
 fn only_a_body_that_may_name_a_line_holds_up_others() {
-    let unseen = |method| describe_with(&Profiles::default(), &format!("{TELEGRAM}/{method}"), Some(Preview::Nothing));
-    for (method, may_join) in [("sendPhoto", true), ("", true), ("getUpdates", false), ("sendPhoto?chat_id=1", false)] {
+    let unseen = |method| {
+        describe_with(&Profiles::default(), &format!("{TELEGRAM}/{method}"), Some(Preview::Nothing))
+    };
+    for (method, may_join) in
+        [("sendPhoto", true), ("", true), ("getUpdates", false), ("sendPhoto?chat_id=1", false)]
+    {
         assert_eq!(unseen(method).may_join_order, may_join, "{method}");
     }
 }
@@ -245,7 +320,10 @@ fn we_add_a_key_only_where_the_server_is_known_to_honour_it() {
         ("POST https://api.stripe.com/v1/charges; idempotency-key: k".into(), None),
         ("GET https://api.stripe.com/v1/charges".into(), None),
         ("POST http://h/orders".into(), None),
-        (format!(r#"{message} => {{"enforce_nonce":false}}"#), Some(Dedupe::Nonce { life: 120_000.0 })),
+        (
+            format!(r#"{message} => {{"enforce_nonce":false}}"#),
+            Some(Dedupe::Nonce { life: 120_000.0 }),
+        ),
         (format!(r#"{message} => {{"nonce":"n"}}"#), None),
     ];
     for (request, dedupe) in cases {
@@ -262,18 +340,30 @@ fn a_prompt_is_charged_for_what_the_limit_counts() {
     let cases = [
         (claude, format!(r#""system":"{long}""#), 10_000.0..10_050.0),
         (claude, format!(r#""system":[{{"text":"{long}",{mark}}}],"messages":[]"#), 0.0..50.0),
+        (claude, format!(r#""system":[{{{mark},"text":"{long}"}}],"messages":[]"#), 0.0..50.0),
+        (claude, format!(r#""system":"{long}","cache_control":null"#), 10_000.0..10_050.0),
         (claude, format!(r#""tools":[{{{mark}}}],"system":"{long}""#), 10_000.0..10_050.0),
         (claude, format!(r#"{mark},"system":"{long}""#), 0.0..1.0),
         (claude, format!(r#""messages":[{{"data":"{picture}"}}]"#), 2_000.0..2_001.0),
-        ("POST https://api.anthropic.com/v1/messages/count_tokens", format!(r#""system":"{long}""#), 0.0..1.0),
-        ("POST https://api.openai.com/v1/responses", format!(r#""input":"{long}",{mark}"#), 10_000.0..10_050.0),
+        (
+            "POST https://api.anthropic.com/v1/messages/count_tokens",
+            format!(r#""system":"{long}""#),
+            0.0..1.0,
+        ),
+        (
+            "POST https://api.openai.com/v1/responses",
+            format!(r#""input":"{long}",{mark}"#),
+            10_000.0..10_050.0,
+        ),
         ("POST https://api.openai.com/v1/files", format!(r#""input":"{long}""#), 0.0..1.0),
     ];
     for (row, (line, fields, tokens)) in cases.into_iter().enumerate() {
         let body = format!(r#"{{"model":"m",{fields}}}"#);
         let ends = Preview::Ends { start: &body[..2048], end: &body[body.len() - 2048..] };
         for preview in [None, Some(ends)] {
-            let cost = describe_with(&Profiles::default(), &format!("{line} => {body}"), preview).demand.cost;
+            let cost = describe_with(&Profiles::default(), &format!("{line} => {body}"), preview)
+                .demand
+                .cost;
             assert!(tokens.contains(&cost.input), "row {row}: {}", cost.input);
         }
     }
@@ -296,7 +386,8 @@ fn a_targets_key_goes_where_its_api_takes_one() {
 
 #[test]
 fn our_own_errors_are_worded_as_each_api_words_them() {
-    let body = |name, wait| Profiles::default().get(name).unwrap().error_body(429, "\"{status}\"", wait);
+    let body =
+        |name, wait| Profiles::default().get(name).unwrap().error_body(429, "\"{status}\"", wait);
     assert_eq!(body("http", None), r#"{"error":"\"{status}\""}"#);
     assert_eq!(
         body("telegram", Some(1_500.0)),
