@@ -2,6 +2,8 @@
 
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { REST } from "@discordjs/rest";
 import ky from "ky";
 import { createFetch } from "reprise-retry";
@@ -17,6 +19,7 @@ const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const ROUTES = {
   telegram: `/bot${TOKEN}/sendMessage`,
   discord: "/api/v10/channels/100000000000000001/messages",
+  slack: "/api/chat.postMessage",
   openai: "/v1/chat/completions",
 };
 const authorization = `Bot ${TOKEN}`;
@@ -38,7 +41,9 @@ function upload(fields) {
 const LOADS = [
   ["Small JSON", "telegram", json({ ...message, text: "hello" })],
   ["Small JSON", "discord", json({ content: "hello" })],
+  ["Small JSON", "slack", json({ channel: "C1", text: "hello" })],
   ["Small JSON", "openai", prompt("hello")],
+  ["Small JSON, with a signal", "openai", { ...prompt("hello"), hasSignal: true }],
   ["1 MB prompt", "openai", prompt("word ".repeat(200_000))],
   ["20 MB upload", "telegram", upload(message)],
   ["20 MB upload", "discord", upload({ payload_json: '{"content":"hello"}' })],
@@ -64,7 +69,11 @@ function contenders(provider, inner) {
 /** The microseconds of one call: to the end of its response, or to the first chunk. */
 async function time(send, url, init, stream) {
   const started = performance.now();
-  const response = await send(url, init);
+  // An SDK makes a signal for each call.
+  const response = await send(
+    url,
+    init.hasSignal ? { ...init, signal: new AbortController().signal } : init,
+  );
   if (!response.ok) throw new Error(`the sink answered ${response.status}`);
   let first;
   if (stream) for await (const _ of response.body) first ??= performance.now();
@@ -97,12 +106,52 @@ function startUp(source) {
 
 const rows = [];
 for (const load of LOADS) rows.push(await measure(load, fetch));
-const answer = async () => new Response("{}");
-for (const [name, ...rest] of LOADS.slice(0, 3)) {
+const reply = { headers: { "content-type": "application/json" } };
+const answer = async () => new Response('{"ok":true}', reply);
+for (const [name, ...rest] of LOADS.slice(0, 4)) {
   rows.push(await measure([`${name}, answered from memory`, ...rest], answer));
 }
 const columns = ["Bare fetch", "reprise", "Added", "Throughput", "ky", "@discordjs/rest"];
 printTable(["Call", "Provider", ...columns], rows);
+
+/** The microseconds that each call adds to the time of a job, with 100 in flight. */
+async function timeJob(send, keyPrefix) {
+  const CALLS = 4000;
+  let next = 0;
+  async function work() {
+    for (let call = next++; call < CALLS; call = next++) {
+      const init = json({});
+      if (keyPrefix) init.headers = { ...headers, "reprise-key": `${keyPrefix}-${call}` };
+      await (await send(`${sink}/orders/${call}`, init)).arrayBuffer();
+    }
+  }
+  const started = performance.now();
+  await Promise.all(Array.from({ length: 100 }, work));
+  return ((performance.now() - started) * 1000) / CALLS;
+}
+
+// The system's folder for temporary files may be in memory, where a flush costs nothing.
+const folder = mkdtempSync(join(ROOT, "node_modules/.store-"));
+const client = (options) => createFetch({ env: {}, isolated: true, ...options });
+const [plain, durable] = [client(), client({ store: join(folder, "reprise.db") })];
+const listening = client({ onEvent: () => {} });
+const JOBS = {
+  "bare fetch": () => timeJob(fetch),
+  "no key": () => timeJob(plain),
+  "no key, with onEvent": () => timeJob(listening),
+  "no key, with a store": () => timeJob(durable),
+  "a key in memory": (round) => timeJob(plain, `round${round}`),
+  "a key in the store": (round) => timeJob(durable, `round${round}`),
+};
+const jobs = Object.entries(JOBS).map(([name, run]) => ({ name, run, times: [] }));
+for (let round = 0; round < 5; round += 1) {
+  for (const { run, times } of jobs) times.push(await run(round));
+}
+rmSync(folder, { recursive: true });
+printTable(
+  ["100 calls in flight", "Each call"],
+  jobs.map(({ name, times }) => [name, `${median(times).toFixed(0)} µs`]),
+);
 
 const get = (client) => `await (await ${client}("${sink}")).text()`;
 const STARTS = {
@@ -118,4 +167,33 @@ printTable(
   Object.keys(STARTS).map((name, index) => {
     return [name, ...[starts[index], starts[index] - starts[0]].map((ms) => `${ms.toFixed(1)} ms`)];
   }),
+);
+
+/** The milliseconds for which 10,000 calls at once keep a new process's event loop from turning. */
+function blockOf(client) {
+  const source = `
+    const send = ${client};
+    await (await send("${sink}")).text();
+    const t = performance.now();
+    for (let n = 0; n < 10_000; n++) send("${sink}/orders/" + n, { method: "POST", body: "x" }).catch(() => {});
+    let [last, longest, turns] = [t, 0, 0];
+    while (turns++ < 3) {
+      await new Promise(setImmediate);
+      [last, longest] = [performance.now(), Math.max(longest, performance.now() - last)];
+    }
+    console.log(longest);
+    process.exit();`;
+  const args = ["--input-type=module", "--eval", source];
+  return Number(execFileSync(process.execPath, args, { cwd: ROOT, encoding: "utf8" }));
+}
+const BURSTS = {
+  "bare fetch": "fetch",
+  reprise: '(await import("reprise-retry")).createFetch({ env: {} })',
+};
+printTable(
+  ["10,000 calls at once", "Longest block of the event loop"],
+  Object.entries(BURSTS).map(([name, client]) => [
+    name,
+    `${median([1, 2, 3].map(() => blockOf(client))).toFixed(0)} ms`,
+  ]),
 );

@@ -16,6 +16,19 @@ function deliver({ call, nonce }) {
   }
 }
 
+/** A stream that now and then is empty, has an error, is cut short or is slow. */
+function stream(response, call, luck) {
+  const event = (value) => `data: ${JSON.stringify(value)}\n\n`;
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  if (luck === 5) return response.end();
+  if (luck === 6) return response.end(event({ error: { type: "server_error" } }));
+  const content = event({ choices: [{ index: 0, delta: { content: String(call) } }] });
+  if (luck === 7) return response.end(content);
+  if (luck === 8) return setTimeout(() => response.end(`${content}data: [DONE]\n\n`), 500);
+  response.write(content);
+  return setTimeout(() => response.end("data: [DONE]\n\n"), 1);
+}
+
 const server = createServer(async (request, response) => {
   const fields = await json(request).catch(() => undefined);
   if (!fields) return;
@@ -30,6 +43,8 @@ const server = createServer(async (request, response) => {
   if (luck === 3) return request.socket.destroy();
   deliver(fields);
   if (luck === 4) return request.socket.destroy();
+  if (fields.stream) return stream(response, fields.call, luck);
+  if (luck === 6 && request.url.startsWith("/v1")) return setTimeout(answer, 500, 200);
   return answer(luck === 5 ? 502 : 200);
 });
 server.listen(0, "127.0.0.1", () => parentPort.postMessage(server.address().port));
