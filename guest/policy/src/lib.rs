@@ -24,7 +24,6 @@ mod hint;
 mod key;
 mod profile;
 mod protocol;
-mod queue;
 mod settings;
 mod traffic;
 mod wire;

@@ -226,7 +226,7 @@ impl Exchange {
         if side == self.lead && Self::may_hedge(request) {
             let kind = [&operation.route, &operation.model].into_iter().flatten();
             let kind = kind.fold(operation.demand.credential, |key, name| key.child(name));
-            self.race = cx.shared.hedges.enter(kind, cx.rank.0, now);
+            self.race = cx.shared.hedges.enter(kind, now);
             cx.shared.wake(request.id);
         }
         (self.spent, self.sent) = (self.spent + 1, self.sent + 1);

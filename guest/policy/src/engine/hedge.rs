@@ -2,7 +2,7 @@
 //!
 //! Hedges cost money and add load, so they are paid for out of a share of all requests.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
@@ -28,8 +28,8 @@ struct History {
     /// The time past which an attempt is slow, and the samples since that was worked out.
     slow_after: Option<Millis>,
     unseen: usize,
-    /// The calls that have no content yet: when each was sent, and its number.
-    pending: BTreeSet<(u64, u64)>,
+    /// When each attempt that has no content yet was sent, the earliest first.
+    pending: VecDeque<Millis>,
     saved: f64,
     used_at: Millis,
 }
@@ -38,7 +38,6 @@ struct History {
 #[derive(Clone, Copy)]
 pub struct Race {
     kind: Key,
-    seq: u64,
     sent_at: Millis,
 }
 
@@ -50,7 +49,7 @@ impl Hedges {
         self.0.len()
     }
 
-    pub fn enter(&mut self, kind: Key, seq: u64, now: Millis) -> Option<Race> {
+    pub fn enter(&mut self, kind: Key, now: Millis) -> Option<Race> {
         if self.0.len() >= MOST_HISTORIES && !self.0.contains_key(&kind) {
             return None;
         }
@@ -58,13 +57,13 @@ impl Hedges {
             samples: VecDeque::new(),
             slow_after: None,
             unseen: 0,
-            pending: BTreeSet::new(),
+            pending: VecDeque::new(),
             saved: 1.0,
             used_at: now,
         });
         (history.saved, history.used_at) = ((history.saved + EARNED_PER_CALL).min(MOST_SAVED), now);
-        history.pending.insert((now as u64, seq));
-        Some(Race { kind, seq, sent_at: now })
+        history.pending.push_back(now);
+        Some(Race { kind, sent_at: now })
     }
 
     /// When to hedge, or to look again. It is now or earlier only if the budget can pay.
@@ -80,8 +79,11 @@ impl Hedges {
         };
         // In a burst the quickest come back first, and make all the rest look slow.
         let stragglers = (history.samples.len() as f64 * TAIL) as usize + 1;
-        let mut as_old = history.pending.range(..((race.sent_at + age / 8.0) as u64, u64::MAX));
-        let is_usual = setting == Hedge::Auto && due <= now && as_old.nth(stragglers).is_some();
+        let is_in_company = history
+            .pending
+            .get(stragglers)
+            .is_some_and(|&sent_at| sent_at <= race.sent_at + age / 8.0);
+        let is_usual = setting == Hedge::Auto && is_in_company;
         if due <= now && (is_usual || history.saved < 1.0) { later } else { due }
     }
 
@@ -91,7 +93,7 @@ impl Hedges {
 
     pub fn leave(&mut self, race: Race, has_content: bool, now: Millis) {
         let Some(history) = self.0.get_mut(&race.kind) else { return };
-        history.pending.remove(&(race.sent_at as u64, race.seq));
+        history.pending.remove(history.pending.partition_point(|&sent_at| sent_at < race.sent_at));
         if has_content {
             history.add((now - race.sent_at).ceil() as u32);
         }
@@ -110,10 +112,13 @@ impl History {
         self.samples.push_back(sample);
         self.unseen += 1;
         if self.samples.len() >= FEWEST_SAMPLES && self.unseen > self.samples.len() / 32 {
-            let slowest: BTreeSet<_> =
-                self.samples.iter().map(|&it| u64::from(it)).zip(0_u64..).collect();
-            let threshold = slowest.iter().nth_back((self.samples.len() as f64 * TAIL) as usize);
-            self.slow_after = threshold.map(|&(time, _)| time as f64 * MARGIN + 1.0);
+            let (mut slowest, count) =
+                (Vec::new(), (self.samples.len() as f64 * TAIL) as usize + 1);
+            for &sample in &self.samples {
+                slowest.insert(slowest.partition_point(|&slower| slower >= sample), sample);
+                slowest.truncate(count);
+            }
+            self.slow_after = slowest.last().map(|&time| f64::from(time) * MARGIN + 1.0);
             self.unseen = 0;
         }
     }

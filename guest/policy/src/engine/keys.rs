@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::end::Kept;
 use super::record::{Record, State};
 use super::records::Records;
+use crate::key::Key;
 use crate::{CallId, Doubt, Entry, Millis, Outcome, Reason, SECOND};
 
 /// The room in memory for records with their responses, and again for older ones without.
@@ -28,7 +29,7 @@ pub struct Keys {
     pub memory: Records,
     recent: Records,
     /// Until when each other engine counts as alive.
-    peers: FxHashMap<u64, Millis>,
+    peers: FxHashMap<Key, Millis>,
     beat_at: Millis,
 }
 
@@ -77,7 +78,7 @@ impl Keys {
     }
 
     fn is_alive(&self, engine: u64, now: Millis) -> bool {
-        self.peers.get(&engine).is_some_and(|&until| now < until)
+        self.peers.get(&Key(engine)).is_some_and(|&until| now < until)
     }
 
     /// The entry that tells other engines that this one is alive, if one is due.
@@ -95,7 +96,7 @@ impl Keys {
         let Some(engine) = entry.key.strip_prefix(HEARTBEAT_PREFIX) else { return false };
         self.peers.retain(|_, until| now < *until);
         let until = now + entry.ttl_ms.min(HEARTBEAT_LIFE);
-        self.peers.extend(u64::from_str_radix(engine, 16).map(|engine| (engine, until)));
+        self.peers.extend(u64::from_str_radix(engine, 16).map(|engine| (Key(engine), until)));
         true
     }
 

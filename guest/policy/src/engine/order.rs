@@ -4,7 +4,7 @@
 //! yet to arrive. Until then it is unplaced, and later calls under its credential cannot
 //! be sure that they are first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
@@ -44,8 +44,14 @@ struct Line {
 /// One credential's unplaced calls, and the later ones that wait to see where they go.
 #[derive(Default)]
 struct Unplaced {
-    calls: BTreeSet<u64>,
+    calls: BTreeMap<u64, CallId>,
     blocked: BTreeMap<u64, CallId>,
+}
+
+impl Unplaced {
+    fn earliest(&self) -> u64 {
+        self.calls.keys().next().copied().unwrap_or(u64::MAX)
+    }
 }
 
 #[derive(Default)]
@@ -62,7 +68,7 @@ impl Order {
     /// Keeps the place of a call whose line is not known yet.
     pub fn reserve(&mut self, place: &mut Place) {
         place.is_unplaced = true;
-        self.unplaced.entry(place.credential).or_default().calls.insert(place.seq);
+        self.unplaced.entry(place.credential).or_default().calls.insert(place.seq, place.call);
     }
 
     /// Puts a call in its line, if it has one and is not there yet.
@@ -93,7 +99,7 @@ impl Order {
             return false;
         }
         match self.unplaced.get_mut(&place.credential) {
-            Some(unplaced) if unplaced.calls.first().is_some_and(|&first| first < place.seq) => {
+            Some(unplaced) if unplaced.earliest() < place.seq => {
                 unplaced.blocked.insert(place.seq, place.call);
                 false
             }
@@ -105,7 +111,7 @@ impl Order {
     pub fn next_after(&self, place: &Place) -> Option<CallId> {
         let (&seq, &call) = self.line_of(place)?.calls.range(place.seq + 1..).next()?;
         let unplaced = self.unplaced.get(&place.credential);
-        unplaced.and_then(|it| it.calls.first()).is_none_or(|&first| first > seq).then_some(call)
+        unplaced.is_none_or(|unplaced| unplaced.earliest() > seq).then_some(call)
     }
 
     /// Whether a call yields to others: it is bulk, and so is all that waits behind it.
@@ -142,7 +148,7 @@ impl Order {
         }
         let Some(unplaced) = self.unplaced.get_mut(&place.credential) else { return };
         unplaced.calls.remove(&place.seq);
-        let earliest = unplaced.calls.first().copied().unwrap_or(u64::MAX);
+        let earliest = unplaced.earliest();
         while let Some(blocked) =
             unplaced.blocked.first_entry().filter(|blocked| *blocked.key() < earliest)
         {

@@ -1,8 +1,5 @@
 //! Why calls are slow: each live scope, and what binds it.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::call::Call;
@@ -14,7 +11,7 @@ use crate::wire::{cut, list, nullable, numeral, object, quote};
 use crate::{Millis, Reason, SECOND};
 
 const MOST_SHOWN: usize = 100;
-const MOST_REMEMBERED: usize = 256;
+const MOST_REMEMBERED: usize = 64;
 
 /// What a user would know a scope by. It holds no token, path or text.
 #[derive(Clone)]
@@ -63,23 +60,22 @@ struct Row {
 
 /// The scopes that calls have lately failed in, which may be held though none is live.
 #[derive(Default)]
-pub struct Troubled(FxHashMap<Key, Label>);
+pub struct Troubled(Vec<Label>);
 
 impl Troubled {
     pub fn note(&mut self, call: &Call, shared: &Shared) {
         let label = Label::of(call);
         if is_troubled(&label.standing(shared)) {
-            if self.0.len() >= MOST_REMEMBERED {
-                self.0.clear();
-            }
-            self.0.insert(label.demand.resource, label);
+            self.0.retain(|earlier| earlier.demand.resource != label.demand.resource);
+            self.0.drain(..self.0.len().saturating_sub(MOST_REMEMBERED));
+            self.0.push(label);
         }
     }
 
     pub fn report<'a>(&mut self, calls: impl Iterator<Item = &'a Call>, shared: &Shared) -> String {
-        self.0.retain(|_, label| is_troubled(&label.standing(shared)));
+        self.0.retain(|label| is_troubled(&label.standing(shared)));
         let mut rows = FxHashMap::default();
-        self.0.values().for_each(|label| _ = row_for(&mut rows, label.clone(), shared));
+        self.0.iter().for_each(|label| _ = row_for(&mut rows, label.clone(), shared));
         let mut count = 0;
         for call in calls {
             count += 1;
@@ -94,12 +90,14 @@ impl Troubled {
                 row.reason = call.log.waiting_for().or(row.reason);
             }
         }
-        let busiest: BTreeMap<_, _> = rows
-            .iter()
-            .map(|(&key, row)| ((Reverse(row.waiting + row.in_flight), key), row))
-            .collect();
-        let shown =
-            busiest.iter().take(MOST_SHOWN).map(|(&(_, key), row)| row.to_json(key, shared.now));
+        let mut busiest: Vec<(Key, &Row)> = Vec::new();
+        for (&key, row) in &rows {
+            let at = busiest
+                .partition_point(|&(other, ahead)| (ahead.load(), other) > (row.load(), key));
+            busiest.insert(at, (key, row));
+            busiest.truncate(MOST_SHOWN);
+        }
+        let shown = busiest.iter().map(|&(key, row)| row.to_json(key, shared.now));
         object([
             ("calls", count.to_string()),
             ("waiting", shared.waiting().to_string()),
@@ -123,6 +121,10 @@ fn row_for<'a>(rows: &'a mut FxHashMap<Key, Row>, label: Label, shared: &Shared)
 }
 
 impl Row {
+    fn load(&self) -> u32 {
+        self.waiting + self.in_flight
+    }
+
     fn to_json(&self, key: Key, now: Millis) -> String {
         let (label, bound) = (&self.label, self.standing.bound.as_ref());
         let limit = bound.and_then(|bound| bound.limit.as_ref()).map(|limit| {
