@@ -24,7 +24,7 @@ export declare class Call implements Owner {
     /** See {@link Owner.keepAlive}. */
     keepAlive(incoming: Incoming, { text, everyMs }: KeepAlive): void;
     /** See {@link Owner.deliver}. */
-    deliver(incoming: Incoming, headers: [string, string][]): Delivery;
+    deliver(incoming: Incoming, headers: [string, string][]): Delivery | undefined;
     /** See {@link Owner.conclude}. */
     conclude(driver: Driver, conclusion?: Conclusion): void;
     /** See {@link Owner.abort}. */

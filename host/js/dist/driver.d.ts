@@ -20,8 +20,8 @@ export interface Owner {
     fork(driver: Driver): void;
     /** Tells the caller that a stream is coming, if it may be timing the wait. */
     keepAlive(incoming: Incoming, how: KeepAlive): void;
-    /** Gives the caller the response, and returns where its body goes. */
-    deliver(incoming: Incoming, headers: [string, string][]): Delivery;
+    /** Gives the caller the response, and returns where the rest of its body goes, if any is to come. */
+    deliver(incoming: Incoming, headers: [string, string][]): Delivery | undefined;
     /** Ends the call as the policy concluded or, with no conclusion, as a first-try success. */
     conclude(driver: Driver, conclusion?: Conclusion): void;
     /** Ends the call because of an error on this side. */
@@ -37,8 +37,6 @@ export declare class Driver {
     constructor(owner: Owner, instance: Instance);
     /** What the engine wakes. */
     get sleeper(): Sleeper;
-    /** Whether the caller has the last attempt's response. */
-    get hasDelivered(): boolean;
     /** Gives the call its place in line. Returns the first step, if that is known already. */
     enter(mayBegin: boolean): Step | undefined;
     /** Sees the call through, starting with a step or once a promise resolves. It never rejects. */

@@ -17,6 +17,8 @@ export declare class Incoming {
     constructor(response: Response, copy: Uint8Array | undefined);
     /** The headers, as the policy takes them. */
     headerLines(): string;
+    /** Whether all of the body is in memory. */
+    get isWhole(): boolean;
     /** The whole body's text, once, if that can be had without reading the response. */
     takeWholeText(): string | undefined;
     /** Reads a chunk, which `fetch` has decompressed, and keeps it. It waits at most `ms`. */
@@ -25,7 +27,7 @@ export declare class Incoming {
     textOf({ bytes, flow }: Stretch): string;
     /** Hands on what has been read. */
     takeKept(): Uint8Array[];
-    /** What has not been read, unless there is no body. */
+    /** What has not been read, unless nothing is left. */
     source(): Source | undefined;
     /** The response with `extra` headers set, and with `body`, by default the whole of its own. */
     toResponse(extra: [string, string][], body?: BodyInit | undefined): Response;

@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/BV6P7OEJ.js";
+} from "./shared/YJ6UGLEL.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/2CRI5WF5.js";
+} from "./shared/ABD3E7AW.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/2CRI5WF5.js";
+} from "./shared/ABD3E7AW.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

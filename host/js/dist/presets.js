@@ -2,10 +2,10 @@ import {
   createFetch,
   restyle,
   toHeaderMap
-} from "./shared/BV6P7OEJ.js";
+} from "./shared/YJ6UGLEL.js";
 import {
   CallError
-} from "./shared/2CRI5WF5.js";
+} from "./shared/ABD3E7AW.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/ALQTQHQD.js";

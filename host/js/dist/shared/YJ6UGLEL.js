@@ -7,7 +7,7 @@ import {
   markAborted,
   resolveSettings,
   startPolicy
-} from "./2CRI5WF5.js";
+} from "./ABD3E7AW.js";
 import {
   PAUSE_MS,
   systemClock
@@ -229,11 +229,18 @@ var Incoming = class {
 `;
     return lines;
   }
+  /** Whether all of the body is in memory. */
+  get isWhole() {
+    return this.#hasEnded || this.#copy !== void 0;
+  }
   /** The whole body's text, once, if that can be had without reading the response. */
   takeWholeText() {
     const copy = this.#copy;
+    if (!copy) return void 0;
     this.#copy = void 0;
-    return copy && decode(copy);
+    this.#kept = [copy];
+    this.#hasEnded = true;
+    return decode(copy);
   }
   /** Reads a chunk, which `fetch` has decompressed, and keeps it. It waits at most `ms`. */
   async read(waiter, ms) {
@@ -266,8 +273,9 @@ var Incoming = class {
   takeKept() {
     return this.#kept.splice(0);
   }
-  /** What has not been read, unless there is no body. */
+  /** What has not been read, unless nothing is left. */
   source() {
+    if (this.#hasEnded) return void 0;
     if (!this.#source && this.response.body) this.#source = new Source(this.response.body);
     return this.#source;
   }
@@ -738,10 +746,6 @@ var Driver = class {
   /** What the engine wakes. */
   get sleeper() {
     return this.#waiter;
-  }
-  /** Whether the caller has the last attempt's response. */
-  get hasDelivered() {
-    return this.#delivery !== void 0;
   }
   /** Gives the call its place in line. Returns the first step, if that is known already. */
   enter(mayBegin) {
@@ -1559,6 +1563,8 @@ var Call = class {
   #drivers = [];
   #pending;
   #delivery;
+  /** The headers of the `deliver` step, once that has come. */
+  #deliveredWith;
   /** The writing of the call's result to the store. */
   #recording;
   /** Set when the policy has ended the call. */
@@ -1630,6 +1636,8 @@ var Call = class {
   /** See {@link Owner.deliver}. */
   deliver(incoming, headers) {
     this.#stopKeepAlive?.();
+    this.#deliveredWith = headers;
+    if (!this.#delivery && incoming.isWhole) return void 0;
     const delivery = this.#delivery ?? this.#openBody(incoming, headers);
     delivery.write(incoming.takeKept());
     return delivery;
@@ -1641,6 +1649,10 @@ var Call = class {
     this.trace?.end();
     const answer = () => {
       try {
+        const hasFailed = conclusion && conclusion.outcome !== "ok";
+        if (hasFailed && this.#deliveredWith && !this.#delivery && driver.last instanceof Incoming) {
+          this.#openBody(driver.last, this.#deliveredWith).write(driver.last.takeKept());
+        }
         if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
         else this.#pending?.resolve(this.#responseOf(driver, conclusion));
       } catch (error) {
@@ -1656,7 +1668,7 @@ var Call = class {
   abort(error) {
     if (this.#isOver || this.#ending && !this.#lease?.isLost) return;
     const [first] = this.#drivers;
-    if (error instanceof Trapped && first?.hasDelivered) {
+    if (error instanceof Trapped && first && this.#deliveredWith) {
       this.conclude(first);
       return;
     }
@@ -1722,11 +1734,12 @@ var Call = class {
     this.outgoing.body.release();
   }
   #responseOf(driver, conclusion) {
-    if (conclusion?.reply) {
+    if (conclusion?.reply && !this.#deliveredWith) {
       driver.discardLast();
       return worded(conclusion.reply, conclusion.headers, this.outgoing.url);
     }
-    if (driver.last instanceof Incoming) return driver.last.toResponse(conclusion?.headers ?? []);
+    const headers = this.#deliveredWith ?? conclusion?.headers ?? [];
+    if (driver.last instanceof Incoming) return driver.last.toResponse(headers);
     const { outcome, reason, attempts, waitMs } = this.#cancel();
     const ending = { outcome, reason, attempts, waitMs };
     throw new CallError(ending, driver.last && Object.assign(driver.last, ending));
