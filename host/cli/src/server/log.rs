@@ -11,8 +11,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use reprise_host::{Event, EventKind, Outcome, Reason};
 use serde_json::json;
 use tokio::io::AsyncWrite;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing::{Level, Metadata};
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -91,10 +91,12 @@ impl Log {
 
     /// Logs what the host reports besides events: its store or Redis coming and going, and traps.
     pub fn take_host_trouble(&self) {
-        let wanted = Targets::new()
-            .with_target("reprise", Level::ERROR)
-            .with_target("reprise::store", Level::INFO)
-            .with_target("reprise::redis", Level::INFO);
+        let is_trouble = |line: &Metadata| {
+            let is_policy_event = line.fields().field("kind").is_some();
+            line.is_event() && line.target().starts_with("reprise") && !is_policy_event
+        };
+        let wanted = filter_fn(move |line| *line.level() <= Level::INFO && is_trouble(line))
+            .with_max_level_hint(Level::INFO);
         let log = self.clone();
         let lines = tracing_subscriber::fmt::layer().with_writer(move || log.clone());
         let lines = lines.with_target(false).without_time();
