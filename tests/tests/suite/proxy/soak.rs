@@ -12,10 +12,9 @@ use rand_pcg::Pcg64;
 use reprise_cli::case::Seen;
 use reprise_host::{Body, Client};
 use reprise_tests::process::{Proxy, send_plain};
-use reprise_tests::socket::{Handler, handler, serve};
+use reprise_tests::socket::{Handler, handler};
 use serde_json::json;
 use tempfile::TempDir;
-use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use super::streams::{CONTENT, DONE};
@@ -47,24 +46,6 @@ fn faulty(ledger: Ledger) -> Handler {
             })
         }
     })
-}
-
-async fn listen(tls: &Tls, handler: Handler) -> String {
-    let (listener, acceptor) =
-        (TcpListener::bind("127.0.0.1:0").await.unwrap(), tls.acceptor.clone());
-    let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            stream.set_nodelay(true).unwrap();
-            let (accepting, handler) = (acceptor.accept(stream), handler.clone());
-            tokio::spawn(async move {
-                if let Ok(stream) = accepting.await {
-                    serve(stream, handler).await;
-                }
-            });
-        }
-    });
-    url
 }
 
 /// Call `n` of the mix. Each keyed message is asked for twice.
@@ -101,7 +82,7 @@ async fn the_proxy_keeps_its_promises_to_tls_and_http2_upstreams() {
     let count = std::env::var("REPRISE_SOAK_CALLS").map_or(2_000, |count| count.parse().unwrap());
     let (ledger, folder) = (Arc::new(Mutex::new(vec![0; count])), TempDir::new().unwrap());
     let (h1, h2, answer) = (Tls::new("http/1.1"), Tls::new("h2"), faulty(ledger.clone()));
-    let urls = [listen(&h1, answer.clone()).await, listen(&h2, answer).await];
+    let urls = [h1.serve(answer.clone()).await, h2.serve(answer).await];
 
     let target =
         |at: usize, key| json!({ "name": key, "baseUrl": format!("{}/v1", urls[at]), "key": key });
