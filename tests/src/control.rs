@@ -240,16 +240,17 @@ impl Run {
 
 /// Reads each request and answers 200, with an event stream if the query has `stream=EVENTS`.
 pub fn sink() -> Handler {
-    const BODY: &str = r#"{"ok":true,"id":"1","result":{"message_id":1},"choices":[]}"#;
+    const BODY: &str = r#"{"ok":true,"id":"1","result":{"message_id":1},"choices":[{"index":0,"message":{"role":"assistant","content":"word"},"finish_reason":"stop"}]}"#;
     const EVENT: &str = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"word \"}}]}\n\n";
+    const END: &str = "data: {\"choices\":[{\"index\":0,\"delta\":{},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
     handler(|request| async {
         let (head, mut body) = request.into_parts();
         while body.frame().await.transpose()?.is_some() {}
         let events = head.uri.query().and_then(|query| query.strip_prefix("stream=")?.parse().ok());
         let (content_type, body) =
             events.map_or(("application/json", BODY.into()), |events: usize| {
-                let frames = (0..events).map(|_| {
-                    Ok::<_, Infallible>(Frame::data(Bytes::from_static(EVENT.as_bytes())))
+                let frames = std::iter::repeat_n(EVENT, events).chain([END]).map(|text| {
+                    Ok::<_, Infallible>(Frame::data(Bytes::from_static(text.as_bytes())))
                 });
                 ("text/event-stream", Body::new(StreamBody::new(stream::iter(frames))))
             });

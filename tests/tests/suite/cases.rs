@@ -6,12 +6,12 @@ use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
 use http::Request;
 use http_body_util::BodyExt;
-use reprise_cli::case::Clock;
+use reprise_cli::case::{self, Clock};
 use reprise_cli::report::Report;
 use reprise_host::{Body, Client};
 use reprise_tests::process::{Proxy, eventually, send_plain};
 use reprise_tests::stage::{self, Plan, Stage, plans};
-use reprise_tests::{SECRET, composed};
+use reprise_tests::{SECRET, composed, in_repo};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
@@ -36,6 +36,16 @@ fn every_case_passes_in_virtual_time() {
     }
     problems.dedup();
     assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn every_case_passes_with_the_policy_linked_in() {
+    for Plan { case, .. } in plans() {
+        let settings = case.own_settings().native().seed(1);
+        let played = case::play(case, settings, &in_repo("tests/cases")).unwrap();
+        let problems = case.check(&played.reports, &played.seen, Clock::Virtual);
+        assert_eq!(problems, [""; 0], "{}", case.name);
+    }
 }
 
 fn plan(case: Value) -> Plan {

@@ -13,6 +13,7 @@ use reprise_cli::case::Seen;
 use reprise_host::{Body, Client};
 use reprise_tests::process::{Proxy, send_plain};
 use reprise_tests::socket::{Handler, handler};
+use reprise_tests::tls::Tls;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::timeout;
@@ -20,7 +21,6 @@ use tokio::time::timeout;
 use super::streams::{CONTENT, DONE};
 use super::until_metric;
 use crate::support::{post, reprise};
-use crate::transport::Tls;
 
 /// How often each message took effect.
 type Ledger = Arc<Mutex<Vec<u8>>>;
