@@ -10,6 +10,9 @@ use crate::{DAY, Millis, Reason};
 /// So many origins are remembered as having answered.
 const MOST_ORIGINS: usize = 4_096;
 
+/// A resource that has so many of its group's failures in a row has trouble of its own.
+const STREAK: u32 = 8;
+
 fn symptom(feedback: &Feedback) -> Option<Symptom> {
     Some(match (feedback.reason?, feedback.status) {
         (Reason::Throttled, _) => Symptom::Throttled,
@@ -234,19 +237,32 @@ impl Traffic {
         let is_own = rules.separate
             || (is_throttled
                 && (demand.bucket.is_some() || (published.is_some() && permit.is_busy)));
-        // Once a group keeps to a limit, a failure is the group's unless the last was at this resource too.
-        let group = self.scopes.get(demand.group).map(|group| &group.limiter);
-        let is_repeat = group
-            .filter(|group| group.is_limiting())
-            .map(|group| group.last_failed_for(resource.0));
-        if published.is_none() && (is_own || is_repeat != Some(false)) {
+        let (at_resource, at_group) = if is_own { (true, false) } else { self.blame(permit) };
+        if at_resource && published.is_none() {
             self.fail_at(permit, Level::Resource, &of_call, now);
         }
-        let is_down =
-            self.scopes.get(demand.group).is_some_and(|group| group.limiter.outage(0).is_some());
-        if !is_own && (is_repeat != Some(true) || is_down) {
+        if at_group {
             self.fail_at(permit, Level::Group, &Failure { source: resource.0, ..of_call }, now);
         }
+    }
+
+    /// Whether a failure counts against its resource, and whether against its group. It counts
+    /// against both until one of them turns out to be the scope of the trouble.
+    fn blame(&mut self, permit: &Permit) -> (bool, bool) {
+        let key = permit.resource();
+        let Some(charge) = permit.charge(Level::Group) else { return (true, false) };
+        let group = self.scopes.open(charge.key);
+        let (is_limiting, is_down) =
+            (group.limiter.is_limiting(), group.limiter.outage(0).is_some());
+        let streak = &mut group.wide_mut().streak;
+        *streak = (key, if streak.0 == key { streak.1.saturating_add(1) } else { 1 });
+        let (is_alone, resource) = (streak.1 >= STREAK, self.scopes.open(key));
+        resource.fails_alone |= is_alone;
+        if is_limiting && !resource.fails_alone {
+            resource.limiter.acquit();
+        }
+        // A probe's failure must reach the group, or it would pass for a success.
+        (resource.fails_alone || !is_limiting, !resource.fails_alone || !is_limiting || is_down)
     }
 
     fn fail_at(&mut self, permit: &Permit, level: Level, failure: &Failure, now: Millis) {

@@ -46,6 +46,8 @@ pub struct Scope {
     /// When the first failure since then came.
     pub failing_since: Option<Millis>,
     pub has_replied: bool,
+    /// Whether a resource has shown that it fails by itself, and not with its group.
+    pub fails_alone: bool,
     pub keep_until: Millis,
 
     pub hold: Hold,
@@ -65,6 +67,8 @@ pub struct Wide {
     pub shortage: Option<Shortage>,
     pub offences: Offences,
     pub spread: Spread,
+    /// The resource at which a group last failed, and how many of its failures in a row were there.
+    pub streak: (Key, u32),
     /// For each bucket id, and each route that shares one, the route that names it.
     pub routes: FxHashMap<Key, Key>,
 }

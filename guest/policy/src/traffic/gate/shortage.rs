@@ -36,7 +36,7 @@ impl Shortage {
     }
 
     pub fn delay(&self, ask: &Ask) -> Option<Delay> {
-        let until = self.slots.ready_at(ask.in_flight.saturating_add(ask.count), true);
+        let until = self.slots.ready_at(ask.in_flight.saturating_add(ask.count), 0.0);
         let limit = Limit::in_flight(self.slots.limit.into(), "learnt");
         Some(Delay { until, reason: Reason::Shortage, limit: Some(limit) })
     }

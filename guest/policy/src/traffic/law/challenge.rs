@@ -18,6 +18,8 @@ pub struct Challenge {
     accepted: f64,
     /// How often the limit has stood up to a test. Each time makes the next one rarer.
     upheld: u32,
+    /// The best rate that has been measured since.
+    best_rate: f64,
     unsent: u32,
     /// When the limit may have room again, so that later calls prove nothing.
     sends_until: Millis,
@@ -35,6 +37,14 @@ impl Challenge {
 
     pub fn uphold(&mut self) {
         *self = Self { upheld: (self.upheld + 1).min(4), ..Self::default() };
+    }
+
+    /// What was upheld is not the limit that keeps calls to half as much.
+    pub fn note_rate(&mut self, rate: f64) {
+        self.best_rate = self.best_rate.max(rate);
+        if rate < self.best_rate / 2.0 {
+            (self.upheld, self.best_rate) = (self.upheld / 2, rate);
+        }
     }
 
     pub fn begin(&mut self, until: Millis, now: Millis) {
@@ -82,7 +92,7 @@ impl Challenge {
             if through < 0.5 && sent >= 4.0 {
                 self.uphold();
             } else {
-                *self = Self { upheld: self.upheld, ..Self::default() };
+                *self = Self { upheld: self.upheld, best_rate: self.best_rate, ..Self::default() };
             }
             return None;
         }

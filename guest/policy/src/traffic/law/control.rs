@@ -3,9 +3,9 @@
 use super::challenge::{self, Challenge};
 use super::noise::Noise;
 use super::outage::Outage;
-use super::pace::{Mark, Pace};
+use super::pace::{Mark, Pace, SHORTEST_WINDOW};
 use super::run::{Run, Sources};
-use super::slots::Slots;
+use super::slots::{Slots, Suspect};
 use super::{Failure, Stamp, Symptom, Tally};
 use crate::traffic::Limit;
 use crate::traffic::gate::{Ask, Attempt, Delay};
@@ -33,7 +33,7 @@ pub struct Control {
     /// Who has failed in the current run, and in the current cluster of refusals.
     run_sources: Sources,
     sources: Sources,
-    pub last_source: u64,
+
     failed_at: Millis,
     /// How long the last few failures took, the latest first.
     times_to_fail: [Millis; 4],
@@ -44,8 +44,7 @@ pub struct Control {
 
     /// The number of the last attempt that was sent before the last cut.
     cut_after: u64,
-    /// The number in flight at which attempts have lately been refused, and how many.
-    suspect: (u32, u32),
+    suspect: Suspect,
     /// Whether the slots were found from timeouts.
     is_queueing: bool,
 }
@@ -112,7 +111,10 @@ impl Control {
         let Some(outage) = self.outage.take() else { return };
         let length = now - outage.since;
         if outage.symptom == Symptom::Throttled || length <= SECOND {
-            self.pace.iter_mut().for_each(|pace| pace.wait_out(length, now));
+            self.pace
+                .iter_mut()
+                .filter(|_| length >= SHORTEST_WINDOW)
+                .for_each(|pace| pace.wait_out(length, now));
             return;
         }
         if !self.has_worked {
@@ -149,7 +151,7 @@ impl Control {
         self.pace.is_some() || self.slots.is_some() || self.outage.is_some()
     }
 
-    pub fn delay(&self, ask: &Ask, size: f64) -> Option<Delay> {
+    pub fn delay(&self, tally: &Tally, ask: &Ask, size: f64) -> Option<Delay> {
         let is_last = ask.attempt == Attempt::Last;
         let outage = self.outage.map(|outage| {
             // A probe that cannot connect spends no attempt, or else there is no server to spare.
@@ -162,7 +164,12 @@ impl Control {
             return None;
         }
         let slots = self.slots.as_ref().map(|slots| {
-            let until = slots.ready_at(ask.in_flight.saturating_add(ask.count), !is_last);
+            // After some quiet a rate limit has room, so a trial that fails has met a limit on slots.
+            let quiet_at = tally.sent_at + 1.5 * SECOND / tally.recent.max(1.0);
+            let until = slots.ready_at(
+                ask.in_flight.saturating_add(ask.count),
+                if is_last { f64::INFINITY } else { quiet_at },
+            );
             Delay::pacing(until, Limit::in_flight(slots.limit.into(), "learnt"))
         });
         let pace = self.pace.as_ref().map(|pace| {
@@ -187,13 +194,17 @@ impl Control {
         if let Some(slots) = &mut self.slots {
             stamp.is_trial = slots.commit(ask.in_flight + 1, ask.now);
         }
+        self.suspect.count_attempt(ask.in_flight);
         if let Some(outage) = &mut self.outage {
             outage.commit(ask.now);
         }
         if let Some(pace) = &mut self.pace {
-            stamp.rate = pace.per_second() / SECOND;
+            stamp.rate = (pace.per_second() / SECOND).min(4.0 * stamp.rate);
             stamp.is_proved =
                 pace.is_proved() && size <= 1.1 && !stamp.is_trial && self.outage.is_none();
+            if self.outage.is_none() {
+                pace.excuse(ask.now);
+            }
             pace.commit(delay, self.noise.share(), !is_full, ask.now);
         }
         if stamp.is_proved {
@@ -232,7 +243,7 @@ impl Control {
         }
         self.times_to_fail.rotate_right(1);
         self.times_to_fail[0] = took;
-        (self.failed_at, self.last_source) = (now, failure.source);
+        self.failed_at = now;
 
         // A negative gap takes back an attempt that was counted as accepted.
         let accepted = (stamp.number as f64 - self.run.latest as f64 - 1.0).max(-1.0);
@@ -253,18 +264,22 @@ impl Control {
         let is_load = !matches!(failure.symptom, Symptom::Failed | Symptom::Unreachable);
         if is_load && !failure.is_explained {
             // That a large request was refused does not show that a small one would be.
+            if accepted > 0.0 {
+                self.noise.count_gap(accepted);
+            }
             if accepted > 0.0 && stamp.size <= 1.1 {
                 self.doubt(failure, accepted, waiting, now);
             }
-            if self.count_slots(tally, stamp, failure, now) {
+            if self.count_slots(tally, stamp, failure, accepted <= 0.0, now) {
                 return;
             }
-            self.slow_down(tally, stamp, failure, accepted, now);
+            self.slow_down(tally, stamp, failure, accepted, waiting, now);
             if stamp.is_proved {
                 self.noise.count_refusal(run == 1 && accepted > 0.0);
             }
             if run == challenge::CALLS.max(self.noise.improbable_run()) {
                 self.challenge.uphold();
+                self.pace.iter_mut().for_each(Pace::confirm);
                 self.noise.discard_prior();
             }
         }
@@ -303,6 +318,7 @@ impl Control {
         tally: &mut Tally,
         stamp: &Stamp,
         failure: &Failure,
+        is_in_run: bool,
         now: Millis,
     ) -> bool {
         // Those that have failed since it was sent were taking up no slot.
@@ -315,7 +331,10 @@ impl Control {
             .as_mut()
             .filter(|slots| stamp.is_trial && others > 0 && others + 1 >= slots.limit)
         {
-            slots.refuse_trial(limit, now);
+            slots.refuse_trial(limit, self.noise.improbable_run() / 4, now);
+            return true;
+        }
+        if others > 0 && self.slots.as_mut().is_some_and(|slots| slots.yield_last(others, now)) {
             return true;
         }
         if self.outage.is_some() {
@@ -323,12 +342,10 @@ impl Control {
         }
         if stamp.is_peak && others > 0 {
             tally.peak = tally.peak.min(others);
-            let (suspect, count) = self.suspect;
-            let is_same = others.abs_diff(suspect) <= 1;
-            self.suspect = (others, if is_same { count + 1 } else { 1 });
+            let refusals = self.suspect.count_refusal(others, is_in_run);
             let is_new = self.slots.as_ref().is_none_or(|slots| limit < slots.limit);
-            let is_certain = self.suspect.1 >= self.noise.improbable_run().max(REFUSALS_IN_A_ROW);
-            if is_new && is_certain && self.sources.are_several() {
+            let is_certain = refusals >= self.noise.improbable_run().max(REFUSALS_IN_A_ROW);
+            if is_new && is_certain && (self.pace.is_some() || self.sources.are_several()) {
                 self.slots = Some(Slots::new(limit, RAREST_TRIAL, now));
                 self.is_queueing = is_timeout;
             }
@@ -342,6 +359,7 @@ impl Control {
         stamp: &Stamp,
         failure: &Failure,
         accepted: f64,
+        waiting: usize,
         now: Millis,
     ) {
         let mark =
@@ -351,16 +369,22 @@ impl Control {
             pace.refine(mark, noise);
             return;
         }
-        let is_exceeded = self.noise.is_exceeded(accepted) || self.outage.is_some();
+        let is_exceeded = self.noise.is_exceeded(accepted)
+            || self.outage.is_some()
+            || (self.noise.is_stale()
+                && waiting >= challenge::CALLS as usize
+                && self.pace.is_some());
         if !is_exceeded || (self.pace.is_none() && !self.sources.are_several()) {
             return;
         }
         let pace = self.pace.get_or_insert_with(|| Pace::guess(self.rate_before, now));
-        pace.cut(mark, stamp.rate, noise, self.challenge.is_upheld());
+        let is_certain = failure.hint.is_some() || self.challenge.is_upheld();
+        pace.cut(mark, stamp.rate, noise, is_certain);
         pace.pause(tally.sent_at);
         if let Some(hint) = failure.hint {
             pace.wait_out(hint, now + hint);
         }
+        self.challenge.note_rate(pace.measured_rate());
         self.noise.reset_excess();
         (self.cut_after, tally.peak) = (tally.sent, 0);
     }

@@ -44,7 +44,7 @@ pub struct Stamp {
     failures: u64,
     /// The rate at which attempts were going, in calls a millisecond.
     rate: f64,
-    /// Whether more were in flight than at any attempt since the last cut.
+    /// Whether as many were in flight as at any attempt since the last cut.
     is_peak: bool,
     /// Whether it stayed within what had been proved, or else went above the slots.
     is_proved: bool,
@@ -108,7 +108,7 @@ impl Limiter {
     }
 
     pub fn delay(&self, ask: &Ask) -> Option<Delay> {
-        self.control.as_ref()?.delay(ask, self.size_of(ask))
+        self.control.as_ref()?.delay(&self.tally, ask, self.size_of(ask))
     }
 
     pub fn commit(&mut self, ask: &Ask) -> Stamp {
@@ -123,7 +123,7 @@ impl Limiter {
             in_flight: ask.in_flight,
             failures: tally.failures,
             rate: tally.recent / SECOND,
-            is_peak: ask.in_flight >= tally.peak,
+            is_peak: ask.in_flight + 1 >= tally.peak,
             is_proved: false,
             is_trial: false,
             is_challenge: false,
@@ -172,9 +172,9 @@ impl Limiter {
         self.control.is_some()
     }
 
-    /// Whether the last failure had this source too.
-    pub fn last_failed_for(&self, source: u64) -> bool {
-        self.control.as_ref().is_some_and(|control| control.last_source == source)
+    /// Forgets its failures, which have turned out to be about a wider scope.
+    pub fn acquit(&mut self) {
+        self.control = None;
     }
 
     pub fn slots(&self) -> Option<u32> {

@@ -8,7 +8,7 @@
 const PRIOR: f64 = 0.15;
 const PRIOR_WEIGHT: f64 = 4.0;
 /// About how many attempts the estimate looks back over.
-const MEMORY: f64 = 100.0;
+const MEMORY: f64 = 64.0;
 const LEAST: f64 = 0.002;
 /// A server that refuses more than this is as good as down, and is treated so.
 const MOST: f64 = 0.7;
@@ -20,11 +20,21 @@ pub struct Noise {
     refusals: f64,
     /// Page's cumulative sum: the log of the odds that the latest refusals are more than noise.
     excess: f64,
+    /// How many refusals have passed for noise since the last cut.
+    tolerated: u32,
+    /// How many attempts have lately been accepted between runs of refusals, whatever their cause.
+    gap: f64,
 }
 
 impl Default for Noise {
     fn default() -> Self {
-        Self { attempts: PRIOR_WEIGHT, refusals: PRIOR * PRIOR_WEIGHT, excess: 0.0 }
+        Self {
+            attempts: PRIOR_WEIGHT,
+            refusals: PRIOR * PRIOR_WEIGHT,
+            excess: 0.0,
+            tolerated: 0,
+            gap: 1.0 / PRIOR,
+        }
     }
 }
 
@@ -52,21 +62,24 @@ impl Noise {
 
     /// Starts again from so many refusals, which have been shown to be noise.
     pub fn count_many(&mut self, refusals: f64, attempts: f64) {
-        let known = self.share();
         (self.attempts, self.excess) = (MEMORY / 4.0, 0.0);
-        self.refusals = self.attempts * (refusals / attempts).max(known);
+        self.refusals = self.attempts * refusals / (attempts + PRIOR_WEIGHT);
     }
 
     /// A limit has shown itself, which explains the refusals better than the guess of noise did.
     pub fn discard_prior(&mut self) {
-        if self.attempts < MEMORY / 8.0 {
-            (self.attempts, self.refusals) = (MEMORY / 8.0, 0.02 * MEMORY / 8.0);
+        if self.attempts < MEMORY / 5.0 {
+            (self.attempts, self.refusals) = (MEMORY / 5.0, 0.02 * MEMORY / 5.0);
         }
+    }
+
+    pub fn count_gap(&mut self, accepted: f64) {
+        self.gap += (accepted.min(20.0) - self.gap) / 4.0;
     }
 
     /// The shortest run of refusals that noise does not explain.
     pub fn improbable_run(&self) -> u32 {
-        (IMPROBABLE.ln() / self.share().ln()).ceil() as u32
+        (IMPROBABLE.ln() / self.share().max((1.0 / self.gap).min(0.5)).ln()).ceil() as u32
     }
 
     /// Weighs a refusal that came `accepted` attempts after the one before, and says whether
@@ -77,6 +90,7 @@ impl Noise {
         let relief = ((1.0 - noise) / (1.0 - limited)).ln();
         self.excess = (self.excess - accepted * relief).max(0.0) + (limited / noise).ln();
         // The noisier the server, the more chances it has to raise a false alarm.
+        self.tolerated += 1;
         self.excess > 2.0 + (10.0 * noise).min(3.5)
     }
 
@@ -85,8 +99,13 @@ impl Noise {
         accepted * self.share().max(0.1) > self.excess
     }
 
+    /// Whether so many refusals have passed for noise that it should be measured again.
+    pub fn is_stale(&self) -> bool {
+        self.tolerated >= 12
+    }
+
     pub fn reset_excess(&mut self) {
-        self.excess = 0.0;
+        (self.excess, self.tolerated) = (0.0, 0);
     }
 }
 
@@ -99,6 +118,7 @@ mod tests {
         for _ in 0..500 {
             noise.count_attempt();
             noise.refusals += share;
+            noise.count_gap(1.0 / share);
         }
         noise
     }
@@ -123,6 +143,6 @@ mod tests {
     #[test]
     fn a_noisy_server_needs_a_longer_run_to_be_down() {
         let runs = [0.0, 0.1, 0.3, 0.5].map(|share| with_share(share).improbable_run());
-        assert_eq!(runs, [1, 3, 5, 9]);
+        assert_eq!(runs, [2, 3, 5, 9]);
     }
 }

@@ -14,9 +14,10 @@ const MARGIN: f64 = 0.92;
 const RETENTION: f64 = 0.75;
 const MEMORY: f64 = 20.0;
 /// So many calls after a cut show whether slowing down is a cure.
-const EASY_CALLS: u32 = 6;
+const EASY_CALLS: f64 = 6.0;
 /// The rate rises by steps. A step is this many calls, and the time to hear how they fared.
 const CALLS_PER_STEP: f64 = 10.0;
+const SHORTEST_STEP: Millis = 0.8 * SECOND;
 /// What a step adds to the logarithm of the rate, near a known limit and far from any.
 const GENTLE_GAIN: f64 = 0.08;
 const SEARCHING_GAIN: f64 = 0.7;
@@ -25,7 +26,9 @@ const GENTLE_STEPS: f64 = 2.5;
 /// A longer wait than this makes the search no more careful.
 const LONGEST_SETBACK: Millis = 15.0 * SECOND;
 /// A limit that stays shut this long is a window, and opens all at once.
-const SHORTEST_WINDOW: Millis = 5.0 * SECOND;
+pub const SHORTEST_WINDOW: Millis = 5.0 * SECOND;
+/// What a window has saved up goes out over this long, so that few calls overshoot its end.
+const LONGEST_BURST: Millis = 3.0 * SECOND;
 /// Timers run late, and the lateness must not add up.
 const LATENESS: Millis = 2.0;
 
@@ -78,13 +81,15 @@ pub struct Pace {
     proved: f64,
     measured: Span,
     cut: Option<Cut>,
+    /// The time since then in which no limit was at work.
+    excused: Millis,
     /// How many more calls stay below that rate, whatever the noise.
     easy_calls: u32,
     next_at: Millis,
     steps: f64,
     /// How long the last refusal kept calls waiting. The dearer it was, the slower the rise.
     setback: Millis,
-    /// The calls that a window has saved up, and the rate at which it first took them.
+    /// The calls that a window has saved up, and the rate at which they go.
     saved: f64,
     burst_rate: f64,
     /// When it last held a call back.
@@ -100,12 +105,13 @@ impl Pace {
             proved: 0.0,
             measured: Span::default(),
             cut: None,
+            excused: 0.0,
             easy_calls: 0,
             next_at: now,
             steps: 2.0 * GENTLE_STEPS,
             setback: 0.0,
             saved: 0.0,
-            burst_rate: rate,
+            burst_rate: 0.0,
             bound_at: now,
         }
     }
@@ -117,9 +123,13 @@ impl Pace {
     pub fn interval(&self) -> Millis {
         1.0 / match () {
             () if self.saved >= 1.0 => self.rate.max(self.burst_rate),
-            () if self.easy_calls > 0 => self.rate.min(MARGIN * self.proved),
+            () if self.easy_calls > 0 => (MARGIN * self.proved).clamp(self.rate / 3.0, self.rate),
             () => self.rate,
         }
+    }
+
+    pub fn measured_rate(&self) -> f64 {
+        self.measured.rate()
     }
 
     pub fn is_measured(&self) -> bool {
@@ -141,17 +151,25 @@ impl Pace {
         self.next_at + (room - 1.0) * self.interval()
     }
 
-    /// `delay` is how long a refusal takes to come back.
-    pub fn commit(&mut self, delay: Millis, noise: f64, may_rise: bool, now: Millis) {
+    /// Notes a silence that no limit caused, and that therefore says nothing about its rate.
+    pub fn excuse(&mut self, now: Millis) {
+        let silence = now - self.next_at.max(self.bound_at);
+        if silence > SECOND.max(5.0 * self.interval()) {
+            self.excused += silence;
+        }
+    }
+
+    /// `delay` is how long a refusal takes to come back. `has_slot` is whether another call could follow.
+    pub fn commit(&mut self, delay: Millis, noise: f64, has_slot: bool, now: Millis) {
         let idle = (now - self.next_at - LATENESS) / self.interval();
         if idle < 1.0 {
             self.bound_at = now;
         }
         if self.saved >= 1.0 {
             self.saved -= 1.0;
-        } else if may_rise && idle < 3.0 {
+        } else if idle < if has_slot { 3.0 } else { 0.1 } {
             // A rate that is far from being used is not tested by the lack of refusals.
-            let step = 1.0 / (CALLS_PER_STEP + self.rate * (2.0 * delay + self.setback));
+            let step = 1.0 / self.calls_per_step(delay);
             let boldness = 1.0 + 4.0 * (self.steps - GENTLE_STEPS).max(0.0);
             // Noise causes cuts that no limit called for, and the rise must outweigh them.
             let gain = (GENTLE_GAIN * boldness + 2.0 * noise).min(SEARCHING_GAIN);
@@ -165,17 +183,35 @@ impl Pace {
         self.next_at = self.next_at.max(now - LATENESS) + self.interval();
     }
 
+    /// A step lasts long enough to hear how its calls fared, and to be worth what a refusal costs.
+    fn calls_per_step(&self, delay: Millis) -> f64 {
+        let calls = (self.rate * 2.0 * SECOND).clamp(0.6 * CALLS_PER_STEP, CALLS_PER_STEP);
+        // A deep limit hides for a while that it has been passed, so a known one is not left behind fast.
+        let least = if self.cut.is_some_and(|cut| cut.is_certain) {
+            self.rate * SHORTEST_STEP
+        } else {
+            0.0
+        };
+        least.max(calls + self.rate * (2.0 * delay + self.setback))
+    }
+
     /// Slows down for the refusal of an attempt that went at `rate`.
     pub fn cut(&mut self, mark: Mark, rate: f64, noise: f64, is_certain: bool) {
-        let earlier = self.cut.map(|cut| (self.measured, cut.last));
+        let earlier = self
+            .cut
+            .map(|cut| (self.measured, Mark { at: cut.last.at + self.excused, ..cut.last }));
         let from = rate.min(self.rate);
         self.saved = 0.0;
         // With nothing accepted since the last cut, there is nothing to measure.
         if earlier.is_none_or(|(_, last)| mark.accepted > last.accepted) {
             self.cut = Some(Cut { earlier, first: mark, last: mark, from, is_certain });
-            self.setback = 0.0;
+            (self.setback, self.excused) = (0.0, 0.0);
             self.measure(noise);
         }
+    }
+
+    pub fn confirm(&mut self) {
+        self.cut.iter_mut().for_each(|cut| cut.is_certain = true);
     }
 
     /// Takes in the refusal of an attempt that was sent before the last cut.
@@ -191,24 +227,33 @@ impl Pace {
 
     fn measure(&mut self, noise: f64) {
         let Some(Cut { earlier, first, last, from, is_certain }) = self.cut else { return };
-        let Some((measured, previous)) = earlier else { return };
+        let Some((measured, previous)) =
+            earlier.filter(|(_, previous)| last.accepted > previous.accepted)
+        else {
+            return;
+        };
         let (latest, saturated) = (Span::between(previous, last), Span::between(first, last));
         // After a long and steep rise the limit is a new one, somewhere above what it averaged.
         let has_risen = latest.calls >= MEMORY
-            && from * (1.0 - noise) > 1.5 * latest.rate()
-            && latest.rate() > 1.25 * measured.rate()
+            && from * (1.0 - noise) > 1.3 * latest.rate()
+            && latest.rate() > 1.1 * measured.rate()
             && measured.calls > 0.0;
         self.measured = latest.after(measured);
+        // What got through is never more than the limit, so a better figure replaces a worse one.
+        if latest.calls >= CALLS_PER_STEP && latest.rate() > 1.1 * self.measured.rate() {
+            self.measured = latest;
+        }
         // While refusals keep coming, the limit never idles. If that lasts, it is the best measure.
         if saturated.calls >= 4.0 {
             self.measured = saturated;
         }
         let rate = self.measured.rate().min(from).max(SLOWEST);
-        self.proved = latest.rate().max(saturated.rate()).clamp(rate / 2.0, rate);
+
         // One call says little about a rate.
         let least = from * if is_certain { 0.2 / (1.0 + self.measured.calls / 4.0) } else { 0.6 };
         self.rate = (MARGIN * (rate / (1.0 - noise)).min(from)).max(least);
-        (self.easy_calls, self.steps) = (EASY_CALLS, 0.0);
+        self.proved = latest.rate().max(saturated.rate()).min(rate).max(SLOWEST);
+        (self.easy_calls, self.steps) = ((EASY_CALLS + 20.0 * noise) as u32, 0.0);
         if has_risen && saturated.calls < 4.0 {
             self.measured = Span { calls: 1.0, time: 1.0 / latest.rate() };
             (self.rate, self.proved) = (latest.rate(), latest.rate());
@@ -232,7 +277,8 @@ impl Pace {
     /// A limit has kept calls waiting for `wait`, until `until`.
     pub fn wait_out(&mut self, wait: Millis, until: Millis) {
         if wait >= SHORTEST_WINDOW && self.is_measured() {
-            (self.saved, self.easy_calls) = (MARGIN * wait * self.measured.rate(), 0);
+            (self.saved, self.easy_calls) = (1.2 * wait * self.measured.rate(), 0);
+            self.burst_rate = self.saved / (wait / 5.0).min(LONGEST_BURST);
         } else {
             self.setback = self.setback.max(wait.min(LONGEST_SETBACK));
         }
@@ -244,10 +290,7 @@ impl Pace {
         if let Some(rate) = rate {
             (self.rate, self.steps) = (rate.max(self.rate), 0.0);
         }
-        // What it did not take meanwhile says nothing about its rate.
-        if let Some(cut) = &mut self.cut {
-            cut.last.at += length;
-        }
+        self.excused += length;
         self.easy_calls = 0;
         (self.setback, self.bound_at) = (length.min(LONGEST_SETBACK), now);
     }

@@ -14,7 +14,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Notes a failure, and returns the length of the unbroken run that ends at the latest one.
+    /// Notes a failure, and returns the length of the unbroken run that it is in.
     pub fn add(&mut self, number: u64) -> u32 {
         let distance = u32::try_from(number.abs_diff(self.latest)).unwrap_or(u32::MAX);
         if number > self.latest {
@@ -22,7 +22,10 @@ impl Run {
         } else {
             self.failed |= 1u128.unbounded_shl(distance);
         }
-        self.failed.trailing_ones()
+        let at = u32::try_from(self.latest - number).unwrap_or(u32::MAX);
+        let earlier = self.failed.unbounded_shr(at).trailing_ones();
+        let later = self.failed.unbounded_shl(u128::BITS.saturating_sub(at)).leading_ones();
+        (earlier + later).max(1)
     }
 
     /// Notes that an attempt succeeded. If it was sent after the failures, their run is over.
@@ -54,12 +57,13 @@ mod tests {
 
     #[test]
     fn a_run_is_counted_in_the_order_of_sending() {
-        let cases: [(&str, &[u64], u32); 5] = [
+        let cases: [(&str, &[u64], u32); 6] = [
             ("in order", &[4, 5, 6], 3),
             ("overtaken on the way back", &[6, 4, 5], 3),
             ("broken by an attempt that has not failed", &[3, 4, 6], 1),
             ("long after the last", &[1, 2, 500], 1),
-            ("too late to matter", &[499, 500, 1], 2),
+            ("behind a gap", &[9, 3, 5, 4], 3),
+            ("too late to matter", &[499, 500, 1], 1),
         ];
         for (case, numbers, expected) in cases {
             let mut run = Run::default();

@@ -9,10 +9,43 @@ const FIRST_PAUSE: Millis = 0.1 * SECOND;
 /// However long the pause, a trial is due after this many replies for each call that it risks.
 const REPLIES_PER_TRIAL: u32 = 25;
 
+/// A number in flight at which attempts have been refused, and that may be a limit.
+#[derive(Default)]
+pub struct Suspect {
+    level: u32,
+    attempts: u32,
+    refusals: u32,
+}
+
+impl Suspect {
+    pub fn count_attempt(&mut self, others: u32) {
+        if others >= self.level {
+            self.attempts = self.attempts.saturating_add(1);
+        }
+    }
+
+    /// Returns how many refusals there have been at this level, starting again if many attempts get past it.
+    pub fn count_refusal(&mut self, others: u32, is_in_run: bool) -> u32 {
+        self.refusals += 1;
+        if is_in_run {
+            self.attempts = self.attempts.min(self.refusals);
+        }
+        // The network reorders requests, so the count is rough and a few get through by luck.
+        if others.abs_diff(self.level) > 1 || 3 * self.refusals < 2 * self.attempts {
+            *self = Self { level: others, attempts: 1, refusals: 1 };
+        }
+        self.level = others;
+        self.refusals
+    }
+}
+
 pub struct Slots {
     pub limit: u32,
-    /// How far the limit has risen since a trial last failed.
+    /// How far the limit has risen through trials.
     gained: u32,
+    /// How many trials in a row have failed, and whether the last slot has been given up since.
+    failed_trials: u32,
+    has_yielded: bool,
     /// How many more a trial adds.
     step: u32,
     pause: Millis,
@@ -31,6 +64,8 @@ impl Slots {
         Self {
             limit,
             gained: 0,
+            failed_trials: 0,
+            has_yielded: false,
             step: 1,
             pause: FIRST_PAUSE,
             longest_pause,
@@ -43,12 +78,13 @@ impl Slots {
         }
     }
 
-    /// When there may be `wanted` calls in flight.
-    pub fn ready_at(&self, wanted: u32, may_try: bool) -> Millis {
+    /// When there may be `wanted` calls in flight, if no trial may begin before `earliest`.
+    pub fn ready_at(&self, wanted: u32, earliest: Millis) -> Millis {
         match wanted.saturating_sub(self.limit) {
             0 => 0.0,
-            over if may_try && over <= self.step => self.trial_at,
-            _ => f64::INFINITY,
+            over if over > self.step || earliest == f64::INFINITY => f64::INFINITY,
+            _ if self.trial.is_some_and(|(_, most)| most > 0) => self.trial_at,
+            _ => self.trial_at.max(earliest),
         }
     }
 
@@ -77,31 +113,51 @@ impl Slots {
             self.limit += gain;
             // Calls that were already out when the limit was set only correct it.
             self.gained += if most > 0 { gain } else { 0 };
+            if std::mem::take(&mut self.has_yielded) {
+                // The slot was there after all, and no more are to be expected.
+                self.gained -= self.gained.min(1);
+                return (self.pause, self.trial_at) =
+                    (self.longest_pause, now + self.longest_pause);
+            }
             (self.step, self.pause, self.trial_at) = (gain.saturating_mul(2), FIRST_PAUSE, now);
         }
     }
 
     /// One of a trial's calls was refused. A limit refuses all that pass it, and noise only a few.
-    pub fn refuse_trial(&mut self, limit: u32, now: Millis) {
+    pub fn refuse_trial(&mut self, limit: u32, tolerated: u32, now: Millis) {
         self.refused += 1;
-        if 2 * self.refused >= self.step.min(16) {
+        if self.refused > tolerated + (self.step.min(16) - 1) / 2 {
             self.fail(limit, now);
         }
+    }
+
+    /// Gives up the last slot for a moment, if it was refused and the limit is well tried.
+    /// It may have been won by luck, since a server frees a slot before its reply arrives.
+    pub fn yield_last(&mut self, others: u32, now: Millis) -> bool {
+        let yields = others + 1 == self.limit && self.failed_trials >= 2 && !self.has_yielded;
+        if yields {
+            (self.limit, self.step, self.has_yielded, self.trial) = (others, 1, true, None);
+            (self.gained, self.pause, self.trial_at) =
+                (self.gained.saturating_sub(1), self.longest_pause / 16.0, now + FIRST_PAUSE);
+        }
+        yields
     }
 
     /// A call was refused with `limit` others in flight.
     pub fn fail(&mut self, limit: u32, now: Millis) {
         if self.trial_at <= now {
             self.pause = (4.0 * self.pause).min(self.longest_pause);
+            (self.failed_trials, self.has_yielded) = (self.failed_trials.saturating_add(1), false);
             (self.trial_at, self.replies, self.trial) = (now + self.pause, 0, Some((now, 0)));
         }
+        self.gained = self.gained.saturating_sub(self.limit.saturating_sub(limit));
         self.limit = self.limit.min(limit);
-        (self.step, self.gained, self.refused, self.bound_at) = (1 + self.limit / 32, 0, 0, now);
+        (self.step, self.refused, self.bound_at) = (1 + self.limit / 32, 0, now);
     }
 
     /// Whether so many more have got in that the refusals must have had another cause.
     pub fn is_refuted(&self) -> bool {
-        self.gained >= 3.max(self.limit / 8)
+        self.gained >= 2.max(self.limit / 8)
     }
 
     pub fn count_reply(&mut self, now: Millis) {
@@ -125,9 +181,15 @@ mod tests {
     #[test]
     fn only_a_trial_goes_above_the_limit() {
         let slots = Slots::new(8, MINUTE, 1_000.0);
-        let cases = [(8, false, 0.0), (9, false, NEVER), (9, true, 1_100.0), (10, true, NEVER)];
-        for (wanted, may_try, expected) in cases {
-            assert_eq!(slots.ready_at(wanted, may_try), expected, "{wanted} in flight");
+        let cases = [
+            (8, NEVER, 0.0),
+            (9, NEVER, NEVER),
+            (9, 0.0, 1_100.0),
+            (9, 2_000.0, 2_000.0),
+            (10, 0.0, NEVER),
+        ];
+        for (wanted, earliest, expected) in cases {
+            assert_eq!(slots.ready_at(wanted, earliest), expected, "{wanted} in flight");
         }
     }
 
@@ -142,10 +204,10 @@ mod tests {
         assert_eq!(limits, [9, 11, 15, 23]);
         let trials = [(); 4].map(|()| {
             slots.fail(23, slots.trial_at);
-            slots.ready_at(24, true)
+            slots.ready_at(24, 0.0)
         });
         assert_eq!(trials, [500.0, 2_100.0, 7_100.0, 12_100.0]);
         (0..REPLIES_PER_TRIAL).for_each(|_| slots.count_reply(8_000.0));
-        assert_eq!(slots.ready_at(24, true), 8_000.0);
+        assert_eq!(slots.ready_at(24, 0.0), 8_000.0);
     }
 }

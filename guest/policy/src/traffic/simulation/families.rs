@@ -220,6 +220,8 @@ pub fn mixture(dice: &mut Dice) -> World {
         );
     }
     if has_slots {
+        // A slot idles while its reply and the next request travel, which the ideal client is spared.
+        world.jitter = world.jitter.min(work / 30.0);
         world.most_in_flight =
             Some((rate * work / 1e3 * dice.scale(0.5, 2.0)).clamp(2.0, 100.0).round());
     }
