@@ -97,7 +97,11 @@ impl Challenge {
             return None;
         }
         let noise = (doubts + (sent - through).max(0.0), doubts + self.accepted + sent);
-        *self = Self::default();
+        *self = Self {
+            upheld: self.upheld.saturating_sub(1),
+            best_rate: self.best_rate,
+            ..Self::default()
+        };
         Some(noise)
     }
 }

@@ -16,6 +16,9 @@ use crate::{Millis, Reason, SECOND};
 const REFUSALS_IN_A_ROW: u32 = 3;
 const ERRORS_IN_A_ROW: u32 = 5;
 const FIRST_PROBE: Millis = 250.0;
+/// Fewer calls than this in a second are a trickle.
+const TRICKLE: f64 = 3.0;
+const FEWEST_CHALLENGERS: usize = 3;
 const RAREST_TRIAL: Millis = 30.0 * SECOND;
 /// After an outage, calls go this much faster than they came, to clear the backlog.
 const CATCH_UP: f64 = 2.0;
@@ -27,6 +30,8 @@ pub struct Control {
     pace: Option<Pace>,
     pub slots: Option<Slots>,
     outage: Option<Outage>,
+    /// How long the last one was, and when it ended.
+    last_outage: (Millis, Millis),
     noise: Noise,
     challenge: Challenge,
     run: Run,
@@ -89,12 +94,15 @@ impl Control {
         if self.reopens_at(tally).is_some_and(|at| at <= now) {
             self.reopen(waiting, now);
         }
+        let is_limited = self.challenge.is_upheld();
         if self.challenge_ends_at().is_some_and(|at| at <= now)
             && let Some((refusals, attempts)) = self.challenge.judge()
         {
-            self.noise.count_many(refusals, attempts);
-            self.pace.iter_mut().for_each(Pace::search);
-            self.slots = None;
+            // Noise beside a limit that has been upheld calls for less than noise in place of one.
+
+            self.noise.count_many(refusals, attempts, is_limited);
+            self.pace.iter_mut().for_each(if is_limited { Pace::embolden } else { Pace::search });
+            self.slots.take_if(|slots| !slots.is_well_tried());
         }
         let has_passed = self.trial_ends_at().is_some_and(|at| at <= now);
         if let Some(slots) = self.slots.as_mut().filter(|_| has_passed) {
@@ -107,10 +115,21 @@ impl Control {
         }
     }
 
+    /// Whether an outage comes so soon after the last that it is a limit, opening and shutting.
+    fn is_relapse(&self, since: Millis) -> bool {
+        let (length, ended_at) = self.last_outage;
+        since < ended_at + length / 2.0
+    }
+
     fn reopen(&mut self, waiting: usize, now: Millis) {
         let Some(outage) = self.outage.take() else { return };
         let length = now - outage.since;
-        if outage.symptom == Symptom::Throttled || length <= SECOND {
+        let is_relapse = self.is_relapse(outage.since);
+        self.last_outage = (length, now);
+        if outage.symptom == Symptom::Throttled
+            || length <= SECOND
+            || (is_relapse && outage.symptom == Symptom::Overloaded)
+        {
             self.pace
                 .iter_mut()
                 .filter(|_| length >= SHORTEST_WINDOW)
@@ -160,19 +179,19 @@ impl Control {
             let reason = if is_throttled { Reason::Pacing } else { Reason::Outage };
             Delay { until: ask.if_first(outage.ready_at(is_dear)), reason, limit: None }
         });
-        if !is_last && self.challenge.admits(ask.now) {
-            return None;
-        }
-        let slots = self.slots.as_ref().map(|slots| {
-            // After some quiet a rate limit has room, so a trial that fails has met a limit on slots.
-            let quiet_at = tally.sent_at + 1.5 * SECOND / tally.recent.max(1.0);
-            let until = slots.ready_at(
-                ask.in_flight.saturating_add(ask.count),
-                if is_last { f64::INFINITY } else { quiet_at },
-            );
-            Delay::pacing(until, Limit::in_flight(slots.limit.into(), "learnt"))
-        });
-        let pace = self.pace.as_ref().map(|pace| {
+        let is_challenge = !is_last && self.challenge.admits(ask.now);
+        let slots = self.slots.as_ref().filter(|slots| !is_challenge || slots.is_well_tried()).map(
+            |slots| {
+                // After some quiet a rate limit has room, so a trial that fails has met a limit on slots.
+                let quiet_at = tally.sent_at + 1.5 * SECOND / tally.recent.max(1.0);
+                let until = slots.ready_at(
+                    ask.in_flight.saturating_add(ask.count),
+                    if is_last { f64::INFINITY } else { quiet_at },
+                );
+                Delay::pacing(until, Limit::in_flight(slots.limit.into(), "learnt"))
+            },
+        );
+        let pace = self.pace.as_ref().filter(|_| !is_challenge).map(|pace| {
             // The quiet before a retry is what makes room for it.
             let room = match ask.attempt {
                 Attempt::First => 1.0,
@@ -264,14 +283,15 @@ impl Control {
         let is_load = !matches!(failure.symptom, Symptom::Failed | Symptom::Unreachable);
         if is_load && !failure.is_explained {
             // That a large request was refused does not show that a small one would be.
+            if self.count_slots(tally, stamp, failure, accepted, now) {
+                return;
+            }
             if accepted > 0.0 {
                 self.noise.count_gap(accepted);
             }
+            // That a large request was refused does not show that a small one would be.
             if accepted > 0.0 && stamp.size <= 1.1 {
                 self.doubt(failure, accepted, waiting, now);
-            }
-            if self.count_slots(tally, stamp, failure, accepted <= 0.0, now) {
-                return;
             }
             self.slow_down(tally, stamp, failure, accepted, waiting, now);
             if stamp.is_proved {
@@ -293,6 +313,8 @@ impl Control {
                     .pace
                     .as_ref()
                     .map_or(FIRST_PROBE, |pace| (2.0 * pace.interval()).max(100.0));
+                let gap =
+                    if self.is_relapse(now) { gap.max(self.last_outage.0 / 12.0) } else { gap };
                 self.outage = Some(Outage::new(failure.symptom, gap, waiting, now));
             }
             None => {}
@@ -301,7 +323,9 @@ impl Control {
 
     /// Challenges the limit, if refusals keep coming in spite of it.
     fn doubt(&mut self, failure: &Failure, accepted: f64, waiting: usize, now: Millis) {
-        let is_due = self.challenge.doubt(accepted) && self.outage.is_none() && waiting >= 3;
+        let is_due = self.challenge.doubt(accepted)
+            && self.outage.is_none()
+            && waiting >= FEWEST_CHALLENGERS;
         // A hint would hold the calls back, and a slow refusal gives the limit time to refill.
         let Some(pace) = self.pace.as_ref().filter(|_| is_due && failure.hint.is_none()) else {
             return;
@@ -318,12 +342,13 @@ impl Control {
         tally: &mut Tally,
         stamp: &Stamp,
         failure: &Failure,
-        is_in_run: bool,
+        accepted: f64,
         now: Millis,
     ) -> bool {
         // Those that have failed since it was sent were taking up no slot.
         let failed_since = u32::try_from(tally.failures - stamp.failures).unwrap_or(u32::MAX);
         let others = stamp.in_flight.saturating_sub(failed_since);
+        self.slots.iter_mut().for_each(|slots| slots.improbable_run = self.noise.improbable_run());
         let is_timeout = failure.symptom == Symptom::TimedOut;
         let limit = if is_timeout { others.div_ceil(2) } else { others };
         if let Some(slots) = self
@@ -331,20 +356,26 @@ impl Control {
             .as_mut()
             .filter(|slots| stamp.is_trial && others > 0 && others + 1 >= slots.limit)
         {
-            slots.refuse_trial(limit, self.noise.improbable_run() / 4, now);
+            slots.refuse_trial(limit, now);
             return true;
+        }
+        // That a probe was refused says nothing about slots.
+        if self.outage.is_some_and(|outage| outage.since < failure.sent_at) {
+            return false;
         }
         if others > 0 && self.slots.as_mut().is_some_and(|slots| slots.yield_last(others, now)) {
             return true;
         }
-        if self.outage.is_some() {
-            self.slots.take_if(|slots| others + 1 < slots.limit);
-        }
         if stamp.is_peak && others > 0 {
             tally.peak = tally.peak.min(others);
-            let refusals = self.suspect.count_refusal(others, is_in_run);
-            let is_new = self.slots.as_ref().is_none_or(|slots| limit < slots.limit);
-            let is_certain = refusals >= self.noise.improbable_run().max(REFUSALS_IN_A_ROW);
+            let refusals = self.suspect.count_refusal(others, accepted as u32);
+            let is_new = self.slots.as_ref().is_none_or(|slots| {
+                limit + 1 < slots.limit
+                    || (limit < slots.limit && accepted <= 0.0 && self.noise.share() < 0.2)
+            });
+            // Every level is under suspicion in turn, so noise must be ruled out twice over.
+            let is_certain = refusals
+                >= (2 * self.noise.improbable_run()).saturating_sub(4).max(REFUSALS_IN_A_ROW);
             if is_new && is_certain && (self.pace.is_some() || self.sources.are_several()) {
                 self.slots = Some(Slots::new(limit, RAREST_TRIAL, now));
                 self.is_queueing = is_timeout;
@@ -374,11 +405,17 @@ impl Control {
             || (self.noise.is_stale()
                 && waiting >= challenge::CALLS as usize
                 && self.pace.is_some());
-        if !is_exceeded || (self.pace.is_none() && !self.sources.are_several()) {
+        let is_certain = failure.hint.is_some() || self.challenge.is_upheld();
+        // A trickle could not put a limit to the test, and would be slow to recover from a false one.
+        let is_trickle = !is_certain
+            && self.outage.is_none()
+            && tally.recent < TRICKLE
+            && waiting < FEWEST_CHALLENGERS;
+        if !is_exceeded || is_trickle || (self.pace.is_none() && !self.sources.are_several()) {
             return;
         }
         let pace = self.pace.get_or_insert_with(|| Pace::guess(self.rate_before, now));
-        let is_certain = failure.hint.is_some() || self.challenge.is_upheld();
+
         pace.cut(mark, stamp.rate, noise, is_certain);
         pace.pause(tally.sent_at);
         if let Some(hint) = failure.hint {

@@ -60,8 +60,12 @@ impl Noise {
         }
     }
 
-    /// Starts again from so many refusals, which have been shown to be noise.
-    pub fn count_many(&mut self, refusals: f64, attempts: f64) {
+    /// Counts refusals that have been shown to be noise. Unless they are `additional`, they replace the rest.
+    pub fn count_many(&mut self, refusals: f64, attempts: f64, additional: bool) {
+        if additional {
+            return (self.attempts, self.refusals) =
+                (self.attempts + attempts, self.refusals + refusals / 2.0);
+        }
         (self.attempts, self.excess) = (MEMORY / 4.0, 0.0);
         self.refusals = self.attempts * refusals / (attempts + PRIOR_WEIGHT);
     }

@@ -132,6 +132,10 @@ impl Pace {
         self.measured.rate()
     }
 
+    fn is_certain(&self) -> bool {
+        self.cut.is_some_and(|cut| cut.is_certain)
+    }
+
     pub fn is_measured(&self) -> bool {
         self.proved > 0.0
     }
@@ -172,7 +176,8 @@ impl Pace {
             let step = 1.0 / self.calls_per_step(delay);
             let boldness = 1.0 + 4.0 * (self.steps - GENTLE_STEPS).max(0.0);
             // Noise causes cuts that no limit called for, and the rise must outweigh them.
-            let gain = (GENTLE_GAIN * boldness + 2.0 * noise).min(SEARCHING_GAIN);
+            let gain = (GENTLE_GAIN * boldness + noise * if self.is_certain() { 1.0 } else { 2.0 })
+                .min(SEARCHING_GAIN);
             self.rate *= (step * gain).exp();
             self.steps += step;
             if self.steps > GENTLE_STEPS {
@@ -187,11 +192,7 @@ impl Pace {
     fn calls_per_step(&self, delay: Millis) -> f64 {
         let calls = (self.rate * 2.0 * SECOND).clamp(0.6 * CALLS_PER_STEP, CALLS_PER_STEP);
         // A deep limit hides for a while that it has been passed, so a known one is not left behind fast.
-        let least = if self.cut.is_some_and(|cut| cut.is_certain) {
-            self.rate * SHORTEST_STEP
-        } else {
-            0.0
-        };
+        let least = if self.is_certain() { self.rate * SHORTEST_STEP } else { 0.0 };
         least.max(calls + self.rate * (2.0 * delay + self.setback))
     }
 
@@ -259,6 +260,10 @@ impl Pace {
             (self.rate, self.proved) = (latest.rate(), latest.rate());
             (self.easy_calls, self.steps) = (0, GENTLE_STEPS + 1.0);
         }
+    }
+
+    pub fn embolden(&mut self) {
+        (self.easy_calls, self.steps) = (0, self.steps.max(GENTLE_STEPS + 1.0));
     }
 
     /// The refusals were noise, so what they measured was no limit.

@@ -5,6 +5,8 @@
 
 use crate::{MINUTE, Millis, SECOND};
 
+/// A server is quiet if noise does not give it so many refusals in a row.
+const QUIET_RUN: u32 = 4;
 const FIRST_PAUSE: Millis = 0.1 * SECOND;
 /// However long the pause, a trial is due after this many replies for each call that it risks.
 const REPLIES_PER_TRIAL: u32 = 25;
@@ -13,7 +15,9 @@ const REPLIES_PER_TRIAL: u32 = 25;
 #[derive(Default)]
 pub struct Suspect {
     level: u32,
+    /// The attempts at that level since the last refusal, and those that seem to have got in.
     attempts: u32,
+    passed: u32,
     refusals: u32,
 }
 
@@ -25,14 +29,12 @@ impl Suspect {
     }
 
     /// Returns how many refusals there have been at this level, starting again if many attempts get past it.
-    pub fn count_refusal(&mut self, others: u32, is_in_run: bool) -> u32 {
+    pub fn count_refusal(&mut self, others: u32, accepted: u32) -> u32 {
         self.refusals += 1;
-        if is_in_run {
-            self.attempts = self.attempts.min(self.refusals);
-        }
+        self.passed += std::mem::take(&mut self.attempts).saturating_sub(1).min(accepted);
         // The network reorders requests, so the count is rough and a few get through by luck.
-        if others.abs_diff(self.level) > 1 || 3 * self.refusals < 2 * self.attempts {
-            *self = Self { level: others, attempts: 1, refusals: 1 };
+        if others.abs_diff(self.level) > 1 || 3 * self.passed > self.refusals {
+            *self = Self { level: others, attempts: 0, passed: 0, refusals: 1 };
         }
         self.level = others;
         self.refusals
@@ -43,9 +45,11 @@ pub struct Slots {
     pub limit: u32,
     /// How far the limit has risen through trials.
     gained: u32,
-    /// How many trials in a row have failed, and whether the last slot has been given up since.
+    /// How many trials have failed, and whether the last slot has been given up since.
     failed_trials: u32,
     has_yielded: bool,
+    /// How many failures noise could not account for.
+    pub improbable_run: u32,
     /// How many more a trial adds.
     step: u32,
     pause: Millis,
@@ -54,6 +58,8 @@ pub struct Slots {
     replies: u32,
     /// How many of the trial's calls have been refused.
     refused: u32,
+    /// How many trials in a row have been put down to noise.
+    excused: u32,
     /// When calls above the limit first went, and the most that have been in flight since.
     trial: Option<(Millis, u32)>,
     bound_at: Millis,
@@ -66,12 +72,14 @@ impl Slots {
             gained: 0,
             failed_trials: 0,
             has_yielded: false,
+            improbable_run: 0,
             step: 1,
             pause: FIRST_PAUSE,
             longest_pause,
             trial_at: now + FIRST_PAUSE,
             replies: 0,
             refused: 0,
+            excused: 0,
             // Calls above the limit are still out, and may yet get in.
             trial: Some((now, 0)),
             bound_at: now,
@@ -107,10 +115,11 @@ impl Slots {
     /// The trial's calls were not refused.
     pub fn pass(&mut self, in_flight: u32, now: Millis) {
         let Some((_, most)) = self.trial.take() else { return };
-        self.refused = 0;
+        let most = most.saturating_sub(std::mem::take(&mut self.refused));
         let gain = most.max(in_flight).saturating_sub(self.limit);
         if gain > 0 {
-            self.limit += gain;
+            (self.limit, self.excused) = (self.limit + gain, 0);
+            self.failed_trials -= u32::from(most > 0 && !self.has_yielded).min(self.failed_trials);
             // Calls that were already out when the limit was set only correct it.
             self.gained += if most > 0 { gain } else { 0 };
             if std::mem::take(&mut self.has_yielded) {
@@ -124,9 +133,16 @@ impl Slots {
     }
 
     /// One of a trial's calls was refused. A limit refuses all that pass it, and noise only a few.
-    pub fn refuse_trial(&mut self, limit: u32, tolerated: u32, now: Millis) {
+    pub fn refuse_trial(&mut self, limit: u32, now: Millis) {
         self.refused += 1;
-        if self.refused > tolerated + (self.step.min(16) - 1) / 2 {
+        if 2 * self.refused < self.step.min(16) {
+            return;
+        }
+        if self.excused + QUIET_RUN < self.improbable_run {
+            // At a noisy server one refusal proves little, so the trial is made again at once.
+            (self.excused, self.refused, self.step, self.trial) =
+                (self.excused + 1, 0, 1, Some((now, 0)));
+        } else {
             self.fail(limit, now);
         }
     }
@@ -134,7 +150,10 @@ impl Slots {
     /// Gives up the last slot for a moment, if it was refused and the limit is well tried.
     /// It may have been won by luck, since a server frees a slot before its reply arrives.
     pub fn yield_last(&mut self, others: u32, now: Millis) -> bool {
-        let yields = others + 1 == self.limit && self.failed_trials >= 2 && !self.has_yielded;
+        let yields = others + 1 == self.limit
+            && self.is_well_tried()
+            && !self.has_yielded
+            && self.improbable_run <= QUIET_RUN;
         if yields {
             (self.limit, self.step, self.has_yielded, self.trial) = (others, 1, true, None);
             (self.gained, self.pause, self.trial_at) =
@@ -152,12 +171,16 @@ impl Slots {
         }
         self.gained = self.gained.saturating_sub(self.limit.saturating_sub(limit));
         self.limit = self.limit.min(limit);
-        (self.step, self.refused, self.bound_at) = (1 + self.limit / 32, 0, now);
+        (self.step, self.refused, self.excused, self.bound_at) = (1 + self.limit / 32, 0, 0, now);
     }
 
     /// Whether so many more have got in that the refusals must have had another cause.
     pub fn is_refuted(&self) -> bool {
-        self.gained >= 2.max(self.limit / 8)
+        !self.is_well_tried() && self.gained >= 2.max(self.limit / 8)
+    }
+
+    pub fn is_well_tried(&self) -> bool {
+        self.failed_trials >= self.improbable_run.max(3)
     }
 
     pub fn count_reply(&mut self, now: Millis) {

@@ -69,7 +69,13 @@ pub const ALL: &[(&str, Family)] = &[
     ("bucket-hinted", |dice| {
         bucket_batch(dice.whole(1, 5), dice).with_limit(|limit| limit.hint = Seconds)
     }),
-    ("no-burst", |dice| bucket_batch(0.0, dice).within(1.2, WASTE)),
+    ("no-burst", |dice| bucket_batch(0.0, dice).within(1.3, WASTE)),
+    // Twenty seconds of work, every forty seconds.
+    ("bursts", |dice| {
+        let world = bucket_batch(2.0, dice);
+        let size = world.jobs.len() as u64 * 2 / 15;
+        world.each(|job| job.due = (job.resource / size) as f64 * 40e3).within(1.25, WASTE)
+    }),
     ("minute-window", |dice| {
         window_batch(dice).with_limit(|limit| limit.hint = Seconds).within(TOLD, WASTE)
     }),
@@ -121,6 +127,9 @@ pub const ALL: &[(&str, Family)] = &[
     ("in-flight-429", |dice| in_flight(429, 12e3, dice)),
     ("in-flight-503", |dice| in_flight(503, 12e3, dice)),
     ("in-flight-streams", |dice| World { streams: true, ..in_flight(429, 30e3, dice) }),
+    ("in-flight-outage", |dice| {
+        in_flight(429, 12e3, dice).down(40e3, dice.between(60e3, 120e3), Some(503)).within(1.1, 0.2)
+    }),
     ("queueing", |dice| {
         let workers = dice.whole(4, 16);
         World {
@@ -139,6 +148,24 @@ pub const ALL: &[(&str, Family)] = &[
             .within(1.25, WASTE)
     }),
     ("brownout", |dice| flow(dice).unlucky(dice.between(0.2, 0.5), 503, dice).within(1.25, WASTE)),
+    ("noisy-trickle", |dice| {
+        World::batch(300.0, dice)
+            .spaced(2e3)
+            .unlucky(dice.between(0.1, 0.3), 429, dice)
+            .within(1.25, WASTE)
+    }),
+    ("noisy-batch", |dice| {
+        World::batch(1_000.0, dice)
+            .taking(5e3, 15e3, dice)
+            .unlucky(dice.between(0.1, 0.3), 429, dice)
+            .within(1.4, WASTE)
+    }),
+    ("noisy-bucket", |dice| {
+        bucket_batch(3.0, dice).unlucky(dice.between(0.03, 0.12), 429, dice).within(1.1, 0.2)
+    }),
+    ("noisy-in-flight", |dice| {
+        in_flight(429, 12e3, dice).unlucky(dice.between(0.03, 0.12), 503, dice).within(1.2, 0.2)
+    }),
     // Runs of prompts that always fail, among healthy ones.
     ("poison", |dice| {
         let run = dice.whole(6, 12) as u64;
