@@ -163,7 +163,7 @@ impl Attempt {
         now: Millis,
     ) {
         let is_refused = matches!(verdict.reason, Reason::Unauthorized | Reason::QuotaSpent);
-        let refusal = self.kept().filter(|_| is_refused && self.terms.speaks_for_account);
+        let refusal = (is_refused && self.terms.speaks_for_account).then(|| self.kept()).flatten();
         let feedback = Feedback {
             reason: Some(verdict.reason),
             status: self.status(),
