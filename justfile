@@ -53,7 +53,7 @@ binaries profile:
     install target/{{ profile }}/reprise target/{{ profile }}/reprise-fakes .tools/bin/
 
 # Every benchmark, and the chart. It takes about ten minutes, once built
-bench: (binaries "release") && js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead (bench-rust "chart")
+bench: (binaries "release") && js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead python::bench-failover (bench-rust "chart")
     rm -f target/bench/scenarios.jsonl
     just bench-rust delivery overhead hook policy scale proxy waiting start flow
 

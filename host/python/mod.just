@@ -39,3 +39,8 @@ bench-overhead:
 # Make mixed calls with faults and cancellations, and check that nothing leaks
 soak calls='1000000':
     @{{ bin }}/python host/python/bench/soak.py {{ calls }}
+
+# Play failover, shared load and hedging, or the scenarios named, beside LiteLLM's router
+[positional-arguments]
+bench-failover *names:
+    @{{ bin }}/python host/python/bench/failover.py "$@"

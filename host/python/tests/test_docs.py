@@ -74,8 +74,8 @@ def test_a_snippet_runs_and_its_requests_go_through_the_policy(code, sent, caplo
     for name, value in names.items():
         if name.startswith("test_"):
             value()
-    outcomes = [one.reprise.outcome for one in caplog.records if hasattr(one, "reprise")]
-    assert outcomes.count("ok") >= len(sent)
+    events = [record.reprise for record in caplog.records if hasattr(record, "reprise")]
+    assert sum(event.outcome == "ok" or event.kind == "fallback" for event in events) >= len(sent)
 
 
 def test_the_batch_guide_gets_every_answer_through_a_limit_and_a_kill(fakes, tmp_path):

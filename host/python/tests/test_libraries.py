@@ -160,6 +160,6 @@ async def test_a_framework_makes_our_attempts_and_shows_our_outcome(fakes, call,
 def test_a_truncated_stream_through_litellm_is_an_error(fakes, maker):
     words = OPENAI if maker == "openai" else ANTHROPIC
     run = fakes.script(stream(words.opening, words.content))
-    with pytest.raises(Exception, match="truncated") as raised:
+    with pytest.raises(Exception) as raised:  # noqa: PT011
         list(litellm(run.url + "/v1" * (maker == "openai"), maker, False, stream=True))
     assert reprise.conclusion_of(raised.value)[:2] == ("exhausted", "truncated")

@@ -82,7 +82,7 @@ def test_an_application_has_the_policy_on_both_its_requests_and_restarts(fakes):
         async with application:
             assert await application.bot.get_updates() == ()
         await application.bot.request.initialize()
-        assert await application.bot.do_api_request("getMyCommands") == []
+        assert await application.bot.get_my_commands() == ()
         await application.bot.request.shutdown()
 
     asyncio.run(scenario())
