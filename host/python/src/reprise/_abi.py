@@ -18,13 +18,17 @@ from wasmtime import _bindings as c
 from wasmtime import _ffi as ffi
 from wasmtime import component as wit
 
-_Word = ctypes.c_uint64
 _Pointer = ctypes.c_void_p
+_argument = _Pointer.from_param
+# Where CPython keeps the content of a bytes object. Asking ctypes each time is far slower.
+_CONTENT_OFFSET = (ctypes.cast(ctypes.c_char_p(_SAMPLE := b"sample"), _Pointer).value or 0) - id(
+    _SAMPLE
+)
 
-# These keep the GIL: handing it to another thread would take longer than the call.
-_call = ctypes.PYFUNCTYPE(
-    _Pointer, _Pointer, _Pointer, _Pointer, ctypes.c_size_t, _Pointer, ctypes.c_size_t
-)(("wasmtime_component_func_call", ffi.dll))
+# These keep the GIL: handing it to another thread would take longer than the call. The first
+# declares no parameters, so that those which never change are converted only once.
+_call = ctypes.PYFUNCTYPE(_Pointer)(("wasmtime_component_func_call", ffi.dll))
+_call.argtypes = None  # type: ignore[assignment]
 _delete = ctypes.PYFUNCTYPE(None, _Pointer)(("wasmtime_component_val_delete", ffi.dll))
 _copy = ctypes.PYFUNCTYPE(ctypes.py_object, _Pointer, ctypes.c_ssize_t)(
     ("PyBytes_FromStringAndSize", ctypes.pythonapi)
@@ -55,23 +59,30 @@ class Signature:
 
     def __init__(self, function: wit.FuncType) -> None:
         types = [kind for _, kind in function.params]
-        self._count, self._results = len(types), int(function.result is not None)
+        self._count, self._has_result = len(types), function.result is not None
         is_flat = all(type(kind) in (*_INTEGERS, *_TEXTS, wit.F64) for kind in types)
         self._lower = _flat_arguments(types) if is_flat else _nested_arguments(types)
 
     def bind(self, function: wit.Func, store: Store) -> Callable[..., Any]:
         """The export of one instance. The caller keeps `store` alive."""
-        target, context = ctypes.pointer(function._func), store._context()
-        lower, count, results, byref = self._lower, self._count, self._results, ctypes.byref
+        target, context = (
+            ctypes.byref(function._func),
+            _argument(ctypes.cast(store._context(), _Pointer).value),
+        )
+        count, results = _argument(self._count), _argument(int(self._has_result))
+        lower, has_result = self._lower, self._has_result
 
         def call(*arguments: Any) -> Any:
             result = _Value()
-            if error := _call(target, context, byref(lower(arguments)), count, result, results):
+            kept: list[bytes] = []
+            if error := _call(target, context, lower(arguments, kept), count, result, results):
                 pointer = ctypes.cast(error, ctypes.POINTER(c.wasmtime_error_t))
                 raise WasmtimeError._from_ptr(pointer)
+            if not has_result:
+                return None
             kind, first, second, third = _VALUE.unpack(result)
             try:
-                return _LIFTS[kind](first, second, third) if results else None
+                return _LIFTS[kind](first, second, third)
             finally:
                 if kind >= _STRING:
                     _delete(result)
@@ -79,57 +90,44 @@ class Signature:
         return call
 
 
-def _flat_arguments(types: list[Any]) -> Callable[[tuple[Any, ...]], Any]:
-    """Numbers and texts go in one structure, which is what every request's calls take."""
-    fields: list[Any] = []
-    blank: list[Any] = []
+def _flat_arguments(types: list[Any]) -> _Lower:
+    """Numbers and texts, which are all that a request's calls take, are packed in one go."""
+    layout, blank = "<", list[Any]()
     numbers: list[tuple[int, int]] = []
     texts: list[tuple[int, int]] = []
     for index, kind in enumerate([type(one) for one in types]):
-        is_text = kind in _TEXTS
-        (texts if is_text else numbers).append((index, 4 * index + 1))
-        first = ctypes.c_double if kind is wit.F64 else _Word
-        fields += (_Word, first, ctypes.c_char_p if is_text else _Word, _Word)
-        blank += ({**_INTEGERS, **_TEXTS, wit.F64: _F64}[kind], 0, 0, 0)
-    named = [(f"word{index}", word) for index, word in enumerate(fields)]
-    layout = type("Arguments", (ctypes.Structure,), {"_fields_": named})
+        (texts if kind in _TEXTS else numbers).append((index, len(blank) + 1))
+        layout += "QdQ8x" if kind is wit.F64 else "QQQ8x"
+        blank += ({**_INTEGERS, **_TEXTS, wit.F64: _F64}[kind], 0, 0)
+    pack = Struct(layout).pack
 
-    def lower(arguments: tuple[Any, ...]) -> Any:
+    def lower(arguments: tuple[Any, ...], kept: list[bytes]) -> bytes:
         words = blank.copy()
         for index, at in numbers:
             words[at] = arguments[index]
         for index, at in texts:
-            words[at + 1] = text = _utf8(arguments[index], "utf-8", "replace")
-            words[at] = len(text)
-        return layout(*words)
+            kept.append(text := arguments[index].encode("utf-8", "replace"))
+            words[at], words[at + 1] = len(text), id(text) + _CONTENT_OFFSET
+        return pack(*words)
 
     return lower
 
 
-def _nested_arguments(types: list[Any]) -> Callable[[tuple[Any, ...]], Any]:
+def _nested_arguments(types: list[Any]) -> _Lower:
     lowers = [_lower(kind) for kind in types]
-
-    def lower(arguments: tuple[Any, ...]) -> Any:
-        kept: list[bytes] = []
-        values = b"".join(each(one, kept) for each, one in zip(lowers, arguments, strict=True))
-        array = ctypes.create_string_buffer(values)
-        vars(array)["kept"] = kept
-        return array
-
-    return lower
-
-
-# A lone surrogate, which the environment can hold and a WIT string cannot, is replaced.
-_utf8 = str.encode
+    return lambda arguments, kept: b"".join(
+        each(one, kept) for each, one in zip(lowers, arguments, strict=True)
+    )
 
 
 def _keep(data: bytes, kept: list[bytes]) -> int:
     kept.append(data)
-    return ctypes.cast(ctypes.c_char_p(data), _Pointer).value or 0
+    return id(data) + _CONTENT_OFFSET
 
 
 def _name(text: str, kept: list[bytes]) -> tuple[int, int]:
-    data = _utf8(text, "utf-8", "replace")
+    # A lone surrogate, which the environment can hold and a WIT string cannot, is replaced.
+    data = text.encode("utf-8", "replace")
     return len(data), _keep(data, kept)
 
 

@@ -10,8 +10,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, get_args
 
+from wasmtime import WasmtimeError
+
 from . import _spans
-from ._engine import U32, PolicyFailedError
+from ._engine import U32
 from ._events import emit, log
 from ._records import (
     Collect,
@@ -41,6 +43,8 @@ SUCCEEDED = Conclusion("ok", "succeeded", 1)
 BEATEN = Conclusion("exhausted", "cancelled", 0)
 #: The most text that one `relay` takes.
 MOST_RELAYED = 1 << 20
+#: The exports that take the time after the id.
+_TIMED = frozenset(("begin", "enter", "observe", "finish", "relay", "next", "cancel"))
 _FAILURES, _FLOWS = get_args(Failure), get_args(Flow)
 
 
@@ -86,10 +90,10 @@ class Call:
             self.spans = _spans.start(method, url)
             if body.complete:
                 held = body.text_if_small(), min(body.size, U32)
-                if timeout_ms := self._ask_now("begin", method, url, headers, *held, client):
+                if timeout_ms := self._ask("begin", method, url, headers, *held, client):
                     self._attempts, self._ready = 1, Send(timeout_ms / 1e3)
             else:
-                self._ask_now("enter", method, url, headers, client)
+                self._ask("enter", method, url, headers, client)
                 self.arrive()
         except BaseException:
             self.cancel()
@@ -141,9 +145,9 @@ class Call:
         # The shortcut skips the event of a first-try success.
         is_heard = self.policy._hook or self.spans or log.isEnabledFor(logging.DEBUG)
         if is_heard or self._rivals or self._attempts > 1:
-            self._ask_now("observe", status, headers)
-        elif self._ask_now("finish", status, headers):
-            self._conclude(SUCCEEDED)
+            self._ask("observe", status, headers)
+        elif self._ask("finish", status, headers):
+            self._succeed()
         else:
             self._relay("", "open", 0.0)
 
@@ -269,7 +273,7 @@ class Call:
         """Takes a turn, and wakes whom it names. Gives its step."""
         engine = self._engine
         with engine.lock:
-            if (turn := self._ask_now(name)) is None:
+            if (turn := self._ask(name)) is None:
                 return "done", None
             (case, payload), wake, events, entries = turn
             # Under the lock, so that the loser never asks by an id that is no longer its own.
@@ -295,11 +299,11 @@ class Call:
         return case, payload
 
     def _relay(self, text: str, flow: Flow, waited: float) -> None:
-        answer = self._ask_now("relay", waited * 1e3, text, flow) or 0
+        answer = self._ask("relay", waited * 1e3, text, flow) or 0
         if answer > 0:
             self._ready = Inspect(MOST_RELAYED, answer / 1e3)
         elif answer < 0:
-            self._conclude(SUCCEEDED)
+            self._succeed()
 
     def _announce(self, step: Step) -> None:
         events, self._events = self._events, ()
@@ -311,22 +315,26 @@ class Call:
     def _seconds(self, until: float) -> float:
         return max(until - self.clock.now(), 0.0) / 1e3
 
-    def _ask_now(self, name: str, *arguments: object) -> Any:
-        """As `_ask`. The clock is read under the lock, so that time never goes back."""
-        with self._engine.lock:
-            return self._ask(name, self.clock.now(), *arguments)
-
     def _ask(self, name: str, *arguments: object) -> Any:
-        """Gives None once the call is over, which a trap makes it."""
-        with self._engine.lock:
-            if self.conclusion is not None:
-                return None
-            try:
-                return self._engine.ask(name, self._id, *arguments)
-            except PolicyFailedError as error:
-                log.error("the policy component failed: %s", error)
-                self._conclude(_policy_failed(self._attempts))
-                return None
+        """Calls an export for this call. Gives None once it is over, which a trap makes it."""
+        engine = self._engine
+        with engine.lock:
+            if self.conclusion is None and engine.failure is None:
+                try:
+                    if name in _TIMED:
+                        # Read under the lock, so that the policy's time never goes back.
+                        return engine.exports[name](self._id, self.clock.now(), *arguments)
+                    return engine.exports[name](self._id, *arguments)
+                except WasmtimeError as trap:
+                    engine.fail(trap)
+        if self.conclusion is None:
+            log.error("the policy component failed: %s", engine.failure)
+            self._conclude(_policy_failed(self._attempts))
+        return None
+
+    def _succeed(self) -> None:
+        self.conclusion = self._ready = SUCCEEDED
+        self._engine.calls.pop(self._id, None)
 
     def _conclude(self, end: Conclusion) -> None:
         self.conclusion, self._ready = end, None

@@ -41,10 +41,11 @@ class Engine:
         self.lock = threading.RLock()
         self._ids = itertools.count(1)
         self._dropped_clients: deque[int] = deque()
-        self._exports = Instance(memory_limit)
+        #: To be called only under the lock, and while there is no failure.
+        self.exports = Instance(memory_limit)
         if seed is None:
             seed = int.from_bytes(os.urandom(16), "little")
-        self._exports["start"](Settings(), *divmod(seed % 2**128, 2**64))
+        self.exports["start"](Settings(), *divmod(seed % 2**128, 2**64))
         _ENGINES.add(self)
 
     def ask(self, name: str, *arguments: object) -> Any:
@@ -52,16 +53,19 @@ class Engine:
         with self.lock:
             if self.failure is None:
                 try:
-                    return self._exports[name](*arguments)
+                    return self.exports[name](*arguments)
                 except WasmtimeError as trap:
-                    self.failure = str(trap).strip().rpartition("\n")[2].strip()
-                    self.wake(list(self.calls))
+                    self.fail(trap)
         raise PolicyFailedError(self.failure)
 
     def ask_now(self, name: str, *arguments: object) -> Any:
         """Calls an export whose first parameter is the time."""
         with self.lock:
             return self.ask(name, self.clock.now(), *arguments)
+
+    def fail(self, trap: WasmtimeError) -> None:
+        self.failure = str(trap).strip().rpartition("\n")[2].strip()
+        self.wake(list(self.calls))
 
     def register(self, call: Call) -> int:
         """Gives `call` an id that is not live, by which it can be woken."""

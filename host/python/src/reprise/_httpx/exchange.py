@@ -26,7 +26,10 @@ _GRACE_SECONDS = 0.05
 
 
 def _lines(headers: httpx.Headers) -> str:
-    return b"\n".join(map(b": ".join, headers.raw)).decode("utf-8", "replace")
+    """Names are in lower case."""
+    return b"\n".join([name + b": " + value for _, name, value in headers._list]).decode(
+        "utf-8", "replace"
+    )
 
 
 class _Exchange(Exchange["httpx.Response"]):
@@ -66,7 +69,11 @@ class _Exchange(Exchange["httpx.Response"]):
         for name, value in headers:
             response.headers[name] = value
         # The next hop inherits this request's extensions. The client keeps the request alive.
-        if response.has_redirect_location and not self.follows_redirect:
+        if (
+            response.status_code >= 300
+            and response.has_redirect_location
+            and not self.follows_redirect
+        ):
             self.request.extensions[_REDIRECTED] = (id(self.request), self.method)
         redact.last_url.set(self.request.url)
         return response
@@ -150,15 +157,15 @@ class _Attempt(Attempt["httpx.Response"]):
         exchange, seconds = self._exchange, step.seconds
         original = exchange.request
         self._own: dict[str, float | None] = original.extensions.get("timeout") or {}
-        self._timeouts: dict[str, float | None] = {
-            phase: seconds if (own := self._own.get(phase)) is None or own > seconds else own
-            for phase in _PHASES
-        }
+        self._timeouts: dict[str, float | None] = {}
+        for phase in _PHASES:
+            own = self._own.get(phase)
+            self._timeouts[phase] = seconds if own is None or own > seconds else own
         # A copy, made without parsing the URL and the headers again.
         self._request = request = object.__new__(type(original))
-        vars(request).update(vars(original))
+        request.__dict__ = original.__dict__.copy()
         request.extensions = {**original.extensions, "timeout": self._timeouts}
-        request.headers = headers = original.headers.copy()
+        request.headers = headers = type(original.headers)(original.headers)
         for name in step.drop_headers:
             headers.pop(name, None)
         if step.url is not None:
@@ -191,7 +198,7 @@ class _Attempt(Attempt["httpx.Response"]):
 
     def _header(self, name: str) -> str | None:
         """`Headers.get` is slow, since it decodes every header to find out their encoding."""
-        _, found, rest = f"\n{self.headers.lower()}".partition(f"\n{name}: ")
+        _, found, rest = f"\n{self.headers}".partition(f"\n{name}: ")
         return rest.partition("\n")[0] if found else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from .._driver import BLOCKING, drive
 from .._policy import Options, Policy, policy_from
@@ -82,8 +82,7 @@ class Transport(Generic[Inner, Limits]):
 class SyncTransport(Transport[Inner, Limits], Generic[Inner, Limits, Request, Response]):
     def handle_request(self, request: Request) -> Response:
         """Sends a request as often as the policy says, and gives the last response."""
-        exchange = SyncExchange(self, cast("Any", request))
-        return cast("Response", BLOCKING.run(drive(self.policy, exchange)))
+        return BLOCKING.run(drive(self.policy, SyncExchange(self, request)))  # type: ignore[arg-type]
 
     def close(self) -> None:
         """Closes the connections, or the inner transport."""
@@ -94,8 +93,7 @@ class SyncTransport(Transport[Inner, Limits], Generic[Inner, Limits, Request, Re
 class AsyncTransport(Transport[Inner, Limits], Generic[Inner, Limits, Request, Response]):
     async def handle_async_request(self, request: Request) -> Response:
         """Sends a request as often as the policy says, and gives the last response."""
-        exchange = AsyncExchange(self, cast("Any", request))
-        return cast("Response", await drive(self.policy, exchange))
+        return await drive(self.policy, AsyncExchange(self, request))  # type: ignore[arg-type]
 
     async def aclose(self) -> None:
         """Closes the running loop's connections, or the inner transport."""
