@@ -72,7 +72,7 @@ def test_every_case_passes_on_real_sockets(fakes, name, caplog):
     if len(failed) < len(cases) / 5:
         failed = asyncio.run(play_all(failed, 4))
     assert cases
-    assert {case["name"]: case["found"] for case in failed} == {}
+    assert not failed, "\n".join(f"{case['name']}: {case['found']}" for case in failed)
     assert "HTTP Request: POST http://127.0.0.1" in caplog.text or not name.startswith("httpx")
     assert "FAKESECRET" not in caplog.text
 
@@ -91,7 +91,8 @@ def test_every_case_that_sockets_cannot_stage_passes_in_virtual_time(fakes):
         results, requests = virtual.run(play_virtually(run))
         problems[case["name"]] = run.check(results, requests=requests)["problems"]
     assert problems
-    assert {name: found for name, found in problems.items() if found} == {}
+    failed = [f"{name}: {found}" for name, found in problems.items() if found]
+    assert not failed, "\n".join(failed)
 
 
 def comparable(event):
@@ -114,4 +115,7 @@ def test_events_are_those_of_the_rust_host_given_the_same_seed(fakes):
         for event in events:
             del event["call"], event["waitedMs"]
     assert theirs
-    assert {name: events for name, events in ours.items() if events != theirs[name]} == {}
+    failed = [
+        f"{name}:\n{ours[name]}\n{theirs[name]}" for name in ours if ours[name] != theirs[name]
+    ]
+    assert not failed, "\n".join(failed)

@@ -160,15 +160,19 @@ def test_a_store_that_cannot_be_made_is_refused(store, message):
         reprise.Policy(store=store)
 
 
-def test_the_sample_of_format_1_opens(tmp_path):
-    (sample, *_) = sorted((ROOT / "tests/stores").glob("*1.*"))
-    reprise.Policy(store=shutil.copy(sample, tmp_path), isolated=True)
-    with closing(sqlite3.connect(f"file:{sample}?immutable=1", uri=True)) as theirs:
-        quick(store=tmp_path / "new.db")
-        with closing(sqlite3.connect(tmp_path / "new.db")) as ours:
-            for table in ("records", "entries"):
-                columns = f"PRAGMA table_info({table})"
-                assert ours.execute(columns).fetchall() == theirs.execute(columns).fetchall()
+def test_the_sample_of_format_1_is_read(tmp_path):
+    store = shutil.copy(ROOT / "tests/stores/version-1.store", tmp_path)
+    unreachable = httpx.MockTransport(lambda _: pytest.fail("nothing is to be sent"))
+    client = httpx.Client(transport=RetryTransport(unreachable, policy=quick(store=store)))
+
+    def order(key):
+        try:
+            return client.post("https://shop.example/orders", headers={"reprise-key": key})
+        except httpx.TransportError as error:
+            return error
+
+    assert (order("sent").status_code, order("sent").json()) == (201, {"order": 17})
+    assert reprise.conclusion_of(order("lost")).outcome == "unknown"
 
 
 def test_a_locked_store_stops_keyed_calls_and_no_others(fakes, tmp_path, caplog):
