@@ -1,5 +1,6 @@
 """Mixed calls with faults and cancellations: no duplicate, no stuck call, and nothing that grows.
 
+The mix has keyed calls that are made twice, streams that fail early and late, and failover.
 Most calls go to a provider in memory, which injects the faults and counts what lands. One
 in ten goes over a real socket. Sync threads and an event loop share one engine.
 """
@@ -10,6 +11,7 @@ import itertools
 import json
 import random
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -18,6 +20,7 @@ import httpx
 import psutil
 
 import reprise
+from dialects import MESSAGES, OPENAI, SSE
 from fakes import TOKEN, Fakes
 from reprise.httpx import AsyncRetryTransport, RetryTransport
 from table import print_table
@@ -28,7 +31,16 @@ STUCK_SECONDS = 60
 POOLED = 40
 # Allocators settle during the first rounds, so growth is measured from the middle.
 MOST_GROWTH_MB = 10
-RETRY = {"minDelayMs": 1, "maxDelayMs": 4, "outageWaitMs": 200}
+RETRY = {
+    "minDelayMs": 1,
+    "maxDelayMs": 4,
+    "outageWaitMs": 200,
+    "keyLifeMs": 2 * STUCK_SECONDS * 1e3,
+}
+SHARED = "https://api.openai.com/shared/v1"
+TARGETS = [{"name": "first"}, {"name": "spare", "baseUrl": "https://spare.invalid/v1", "key": "k"}]
+CONFIG = {"failover": [{"baseUrl": SHARED, "targets": TARGETS}]}
+COMPLETION = json.dumps(OPENAI.whole).encode()
 
 
 class Provider(httpx.BaseTransport, httpx.AsyncBaseTransport):
@@ -48,7 +60,13 @@ class Provider(httpx.BaseTransport, httpx.AsyncBaseTransport):
             self.nonces.update([fields["nonce"]] if "nonce" in fields else [])
         if luck < 0.03:
             raise httpx.ReadError("reset")
-        return httpx.Response(502 if luck < 0.04 else 200, content=wrap([b"{}"]))
+        if luck < 0.04:
+            return httpx.Response(502, content=wrap([b"{}"]))
+        if fields.get("stream"):
+            events = [OPENAI.opening, OPENAI.content, OPENAI.content, OPENAI.ending]
+            sent = events[: random.randrange(4)] if luck < 0.08 else events
+            return httpx.Response(200, headers=SSE, content=wrap([one.encode() for one in sent]))
+        return httpx.Response(200, content=wrap([COMPLETION if "model" in fields else b"{}"]))
 
     async def handle_async_request(self, request):
         async def wrap(chunks):
@@ -63,9 +81,9 @@ class Provider(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
 
 class Soak:
-    def __init__(self, sink):
+    def __init__(self, sink, store):
         self.sink, self.provider, self.outcomes = sink, Provider(), Counter()
-        self.policy = reprise.Policy(retry=RETRY, isolated=True)
+        self.policy = reprise.Policy(retry=RETRY, config=CONFIG, store=store, isolated=True)
         self.numbers, self.ended = itertools.count(), {}
 
     def clients(self, client, transport):
@@ -86,13 +104,20 @@ class Soak:
                     url = f"https://discord.com/api/v10/channels/{chat}/messages"
                     body = {"content": text}
                 case _:
-                    url, body = "https://api.openai.com/v1/chat/completions", {"model": "m"}
+                    base = SHARED if number % 30 < 10 else "https://api.openai.com/v1"
+                    body = {"model": f"m{chat}", "messages": MESSAGES, "stream": number % 10 > 7}
+                    url = f"{base}/chat/completions"
             headers = {"authorization": f"Bot {key}"}
-            yield text, {"url": url, "json": body, "headers": headers}
+            is_keyed = number % 50 in (1, 4)
+            headers |= {"reprise-key": text} if is_keyed else {}
+            for _ in range(1 + is_keyed):
+                yield text, {"url": url, "json": body, "headers": headers}
 
     def note(self, text, request, result):
         if (end := reprise.conclusion_of(result)) is None:
             raise result
+        if end.outcome == "ok" and request["json"].get("stream"):
+            assert result.text.endswith(OPENAI.ending), f"call {text} was not whole"
         self.ended[text] = (end.outcome, "model" not in request["json"])
 
     def work(self, client, last):
@@ -110,6 +135,8 @@ class Soak:
                 self.note(text, request, error)
 
         for text, request in self.requests(last):
+            # The second call under a key may be cancelled, and then nothing is known of either.
+            self.ended.pop(text, None)
             task = asyncio.create_task(call(text, request))
             if random.random() < 0.02:
                 for _ in range(random.randrange(8)):
@@ -143,6 +170,8 @@ class Soak:
                     *threads, *(self.work_async(client, last) for _ in range(TASKS))
                 )
                 self.settle()
+                # The thread that times blocking reads stays for a moment after the last of them.
+                await asyncio.sleep(1.5)
                 yield {
                     "Calls": last,
                     "Seconds": round(time.monotonic() - started),
@@ -157,15 +186,15 @@ class Soak:
 
 
 async def main(calls):
-    with Fakes() as fakes:
-        soak = Soak(fakes.start("/sink").url)
+    with Fakes() as fakes, tempfile.TemporaryDirectory() as folder:
+        soak = Soak(fakes.start("/sink").url, f"{folder}/keys.db")
         rows = [row async for row in soak.run(calls)]
     print_table("Python: soak", list(rows[0]), [row.values() for row in rows])
     print("\nOutcomes:", ", ".join(f"{n:,} {name}" for name, n in soak.outcomes.most_common()))
     middle, last = rows[ROUNDS // 2], rows[-1]
     assert last["Memory, MB"] - middle["Memory, MB"] <= MOST_GROWTH_MB, "memory grows"
     assert last["Open files"] <= rows[0]["Open files"] + POOLED, "sockets leak"
-    assert (last["Threads"], last["Tasks"], last["Timers"]) == (1 + THREADS, 1, 0), "work is left"
+    assert (last["Threads"], last["Tasks"], last["Timers"]) == (2 + THREADS, 1, 0), "work is left"
 
 
 if __name__ == "__main__":

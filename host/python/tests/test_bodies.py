@@ -187,3 +187,30 @@ async def test_a_character_that_is_split_between_chunks_is_read_whole(library):
     with wire.serve(answer) as server:
         async with connect(library, policy) as host:
             assert (await host.fetch("GET", server.url)).end.attempts == 2
+
+
+async def test_a_body_that_aiohttp_is_told_not_to_decompress_is_still_judged():
+    replies = [gzip.compress(json.dumps(reply).encode()) for reply in (OPENAI.error, OPENAI.whole)]
+    with wire.serve(
+        lambda one: one.reply(200, replies[one.number], content_encoding="gzip")
+    ) as server:
+        async with connect("aiohttp", quick()) as host:
+            options = {"headers": JSON, "data": prompt(), "auto_decompress": False}
+            assert await (await host.client.post(server.url + CHAT, **options)).read() == replies[1]
+
+
+async def test_a_large_download_that_is_left_unread_makes_way_and_stays_whole(library):
+    content = bytes(range(256)) * 50_000
+    with wire.serve(lambda request: request.reply(200, content)) as server:
+        async with connect(library, quick(retry={"maxInFlight": 1})) as host:
+            response = await host.open("GET", server.url)
+            await until(lambda: host.policy.census().calls == 0)
+            assert b"".join([chunk async for chunk in host.chunks(response)]) == content
+
+
+async def test_an_error_from_a_body_is_never_ok(fakes, library):
+    broken = {"status": 200, "chunks": [{"afterMs": 0, "body": "half"}], "fault": "reset"}
+    async with connect(library, quick()) as host:
+        fetched = await host.fetch("GET", fakes.script({"status": 503}, broken).url)
+    assert fetched.error is not None
+    assert fetched.end is None or fetched.end.outcome != "ok"

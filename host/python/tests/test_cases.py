@@ -13,7 +13,7 @@ from fakes import replay, result_of, sender
 from reprise.httpx import AsyncRetryTransport
 
 # Enough to overlap the waits, and few enough that a busy machine keeps to the cases' times.
-AT_ONCE = 24
+AT_ONCE = 32
 FIELDS = ("kind", "provider", "route", "attempt", "reason", "status", "delayMs", "delaySource")
 FIELDS += ("ground", "outcome", "call", "tag", "target", "model", "rule", "waitedMs")
 

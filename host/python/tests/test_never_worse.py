@@ -13,6 +13,8 @@ import aiohttp
 import httpx
 import pytest
 import requests
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 import wire
 from dialects import CHAT, JSON, OPENAI, SSE, prompt, stream
@@ -49,7 +51,8 @@ SERVERS = {
 }  # fmt: skip
 
 
-async def test_reprise_never_delivers_less_than_the_bare_client(fakes, library):
+@pytest.mark.parametrize("retry", [{}, {"maxInFlight": 5}], ids=["default", "watched"])
+async def test_reprise_never_delivers_less_than_the_bare_client(fakes, library, retry):
     async def meet(policy, replies, method, path, content):
         run = fakes.script(*replies)
         async with connect(library, policy) as host:
@@ -58,7 +61,7 @@ async def test_reprise_never_delivers_less_than_the_bare_client(fakes, library):
         return fetched.status, hashlib.sha256(fetched.body).digest(), repr(fetched.error), sent
 
     async def compare(name):
-        policy = quick(retry={"attemptTimeoutMs": 1000} if name == "slow body" else {})
+        policy = quick(retry=retry | ({"attemptTimeoutMs": 1000} if name == "slow body" else {}))
         bare, ours = [await meet(one, *SERVERS[name]) for one in (None, policy)]
         assert policy.census().calls == 0, name
         if name.endswith("once"):
@@ -230,3 +233,17 @@ async def test_a_stated_ceiling_on_calls_in_flight_holds_until_each_body_ends(li
             ]
             assert {fetched.end.outcome for fetched in await asyncio.gather(*calls)} == {"ok"}
     assert max(most) == 3
+
+
+@pytest.mark.parametrize("retry", [{}, {"maxInFlight": 5}], ids=["default", "watched"])
+async def test_a_websocket_passes_through_the_middleware(retry):
+    async def echo(request):
+        await (socket := web.WebSocketResponse()).prepare(request)
+        await socket.send_str(await socket.receive_str())
+        return socket
+
+    async with RawTestServer(echo) as server, connect("aiohttp", quick(retry=retry)) as host:
+        async with host.client.ws_connect(server.make_url("/")) as socket:
+            await asyncio.sleep(1.2 if retry else 0)
+            await socket.send_str("hi")
+            assert (await socket.receive_str(), host.policy.census().calls) == ("hi", 0)

@@ -30,6 +30,12 @@ def attach(end: Conclusion, error: BaseException) -> None:
     )
 
 
+def attach_from(response: object, error: BaseException) -> None:
+    """Gives an error the outcome of the response that a library raised it for, and dropped."""
+    if (end := conclusion_of(response)) and end.reason != "succeeded":
+        attach(end, error)
+
+
 def conclusion_of(result: object) -> Conclusion | None:
     """How the call behind a response or an error ended.
 

@@ -13,7 +13,7 @@ from aiogram.exceptions import TelegramAPIError
 from aiogram.methods import TelegramMethod
 
 from . import _updates
-from ._outcome import attach, conclusion_of
+from ._outcome import attach_from
 from ._policy import take_options
 from .aiohttp import RetryMiddleware
 
@@ -72,8 +72,7 @@ class Session(AiohttpSession):
             try:
                 return await super().make_request(bot, method, each)
             except TelegramAPIError as error:
-                if responses and (end := conclusion_of(responses[-1])):
-                    attach(end, error)
+                attach_from(responses[-1] if responses else None, error)
                 raise
             finally:
                 _responses.reset(token)

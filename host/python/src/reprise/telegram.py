@@ -13,7 +13,7 @@ from telegram.ext import Application, ApplicationBuilder, Updater
 from telegram.request import BaseRequest, HTTPXRequest, RequestData
 
 from . import _updates
-from ._outcome import attach, conclusion_of
+from ._outcome import attach_from
 from ._policy import Policy
 from .httpx import AsyncRetryTransport
 
@@ -75,8 +75,7 @@ class _Request(HTTPXRequest):
             try:
                 return await super()._request_wrapper(url, method, request_data, *more, **named)
             except TelegramError as error:
-                if responses and (end := conclusion_of(responses[-1])):
-                    attach(end, error)
+                attach_from(responses[-1] if responses else None, error)
                 raise
             finally:
                 _responses.reset(token)

@@ -97,8 +97,10 @@ def in_memory(content: bytes) -> StreamReader:
 class Download(StreamReader):
     """A response's `content`, filled from the driver whenever it runs dry."""
 
-    def __init__(self, reader: Reader, limit: int) -> None:
+    def __init__(self, reader: Reader, real: StreamReader) -> None:
         self._reader = reader
+        # The caller's `read_bufsize`, which a response with no body does not have.
+        limit = getattr(real, "_low_water", _BUFFER_BYTES)
         super().__init__(cast("Any", _NoFlowControl()), limit)
 
     def __del__(self) -> None:

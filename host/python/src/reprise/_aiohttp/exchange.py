@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+import zlib
+from collections.abc import AsyncGenerator, Callable, Sequence
 from copy import copy
 from http.client import responses
 from types import SimpleNamespace
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 # How often a request that is waiting for the pool is looked at again.
 _QUEUED_SECONDS = 1.0
+# Makes zlib take either a gzip header or its own.
+_ANY_HEADER = 32
 
 
 def _lines(headers: CIMultiDict[str] | CIMultiDictProxy[str]) -> str:
@@ -158,7 +161,14 @@ class _Attempt(Attempt[ClientResponse]):
         return await self._content.readany() or None
 
     def size(self) -> int | None:
-        return self._content.total_bytes if self._content.is_eof() else None
+        return getattr(self._content, "total_bytes", 0) if self._content.is_eof() else None
+
+    def decoder(self) -> Callable[[bytes], bytes] | None:
+        """aiohttp has done it, unless `auto_decompress` is off."""
+        is_raw = getattr(self._content, "total_compressed_bytes", 0) is None
+        if is_raw and self._response.headers.get("content-encoding", "identity") != "identity":
+            return zlib.decompressobj(zlib.MAX_WBITS | _ANY_HEADER).decompress
+        return None
 
     async def close(self) -> None:
         # A body that has ended has given its connection back already.
@@ -180,7 +190,7 @@ class _Attempt(Attempt[ClientResponse]):
             if (whole := reader.whole()) is not None:
                 response.content = in_memory(whole)
             else:
-                response.content = Download(reader, self._content.get_read_buffer_limits()[0])
+                response.content = Download(reader, self._content)
                 reader.ending.mark(response)
         if headers:
             _set_headers(response, headers)

@@ -155,8 +155,14 @@ class _Driver(Generic[Response]):
             raise
         finally:
             for job, side in sides.items():
-                await runtime.stop(job, side.attempt if side.is_sending else None)
                 side._call.cancel()
+                runtime.interrupt(job, side.attempt if side.is_sending else None)
+                job.add_done_callback(side._tidy_up)
+
+    def _tidy_up(self, _: object) -> None:
+        """A side that never started, or that won as the caller left, still has its response."""
+        if self.has_response:
+            self._exchange.runtime.spawn(self._discard())
 
     def _body(self) -> Incoming:
         if self.incoming is None:

@@ -36,7 +36,7 @@ class Incoming:
     """The body of one attempt's response, and what has been read of it."""
 
     error: Exception | None = None
-    is_over = is_closed = is_delivered = False
+    is_over = is_delivered = False
     #: How many bytes have been read, and how many of them the caller has not had.
     _size = _held = 0
     #: Seconds spent waiting for what the policy has not been shown.
@@ -78,8 +78,8 @@ class Incoming:
             await self._pull(_DRAIN_SECONDS)
 
     async def close(self) -> None:
-        if not self.is_closed:
-            self.is_closed = self.is_over = True
+        if not self.is_over:
+            self.is_over = True
             # Whatever goes wrong with a connection that nobody wants is not the call's failure.
             with suppress(Exception):
                 await self.attempt.close()
@@ -102,20 +102,22 @@ class Incoming:
             self._step = None
             if isinstance(step, Wait):
                 await self.exchange.runtime.wait(self.call, step)
-        elif self._held <= _MOST_READ_AHEAD:
-            await self.inspect(step)
         else:
-            self._report("cut")
+            await self.inspect(step)
         if self._step is None:
             # Asked now, since a slow reader would make the policy's time limit look overrun.
             self.call.peek()
 
     async def read_unwatched(self) -> None:
         self._wants_text = False
-        try:
-            await self._read()
-        except Exception as error:
-            self.error, self.is_over = error, True
+        await self._pull(None)
+
+    def is_full(self) -> bool:
+        return self._held > _MOST_READ_AHEAD
+
+    def stop_watching(self) -> None:
+        self._report("cut")
+        self.call.peek()
 
     def cancel(self) -> Conclusion:
         """Ends the call. An SDK drops a stream at its last event, which the policy must see."""
@@ -128,31 +130,38 @@ class Incoming:
     def _may_batch(self) -> bool:
         return self.is_delivered and self._waited < _BATCH_SECONDS and len(self._unshown) < _PIECE
 
-    async def _pull(self, seconds: float) -> None:
+    async def _pull(self, seconds: float | None) -> None:
+        """Reads once, within the policy's time limit if there is one."""
         clock, runtime = self.call.clock, self.exchange.runtime
-        self._since, self._limit = clock.now(), seconds
+        # Kept apart until the read is over, since `_overdue` may run on another thread.
+        read: list[bytes | None] = []
+        self._since, self._limit = clock.now(), seconds or 0.0
         try:
-            await runtime.within(seconds, self._overdue, self.attempt, self._read())
+            if seconds is None:
+                await self._read(read)
+            else:
+                await runtime.within(seconds, self._overdue, self.attempt, self._read(read))
         except Overdue:
             self.error = self.exchange.error("reprise: the response body stalled", True)
+            read = []
         except Exception as error:
             self.error = error
-        if self._wants_text:
-            self._waited += (clock.now() - self._since) / 1e3
-        if self.is_over or self.error:
-            await self.close()
-
-    async def _read(self) -> None:
-        """Reads a chunk, and the end too if the body's size says that it follows at once."""
-        while (chunk := await self.attempt.read()) is not None:
+        for chunk in filter(None, read):
             self._size += len(chunk)
             self._held += len(chunk)
             self._chunks.append(chunk)
             if self._wants_text:
                 self._unshown += chunk
-            if self._size != self._expected:
-                return
-        self.is_over = True
+        if self._wants_text:
+            self._waited += (clock.now() - self._since) / 1e3
+        if self.error or None in read:
+            await self.close()
+
+    async def _read(self, read: list[bytes | None]) -> None:
+        """Reads a chunk, and the end too if the body's size says that it follows at once."""
+        read.append(chunk := await self.attempt.read())
+        if chunk is not None and self._size + len(chunk) == self._expected:
+            read.append(await self.attempt.read())
 
     def _overdue(self) -> float | None:
         """Tells the policy that nothing has come. Gives how much longer to wait, if at all."""

@@ -35,14 +35,13 @@ class Reader:
     def whole(self) -> bytes | None:
         """All of a body that has already ended well."""
         incoming = self._incoming
-        if not incoming.is_closed or incoming.error or incoming.is_delivered:
+        if not incoming.is_over or incoming.error or incoming.is_delivered:
             return None
         return b"".join(iter(incoming.take, None))
 
     async def read(self) -> bytes | None:
         """The next chunk, or None at a clean end."""
         incoming = self._incoming
-        self._is_wanted = True
         try:
             while (chunk := incoming.take()) is None:
                 if self._alarm is not None:
@@ -52,11 +51,11 @@ class Reader:
                 if not await self._go_on():
                     return None
         except BaseException as error:
-            attach(self._cancel(), error)
+            # A body that the policy had stopped watching may fail after the call ended well.
+            if (end := self._cancel()).outcome != "ok":
+                attach(end, error)
             await self.close()
             raise
-        finally:
-            self._is_wanted = False
         if self._alarm is not None and self._ahead is None and self.ending.conclusion is None:
             self._alarm.set(_UNATTENDED_SECONDS, self._start_reading_ahead)
         return chunk
@@ -64,7 +63,8 @@ class Reader:
     async def close(self) -> None:
         self._cancel()
         if self._ahead is not None:
-            await self._runtime.stop(self._ahead, self._incoming.attempt)
+            self._runtime.interrupt(self._ahead, self._incoming.attempt)
+            await self._runtime.settle(self._ahead)
         await self._incoming.close()
 
     def abandon(self) -> None:
@@ -93,7 +93,6 @@ class Reader:
         elif incoming.error is not None:
             raise incoming.error
         else:
-            await incoming.close()
             return False
         return True
 
@@ -107,12 +106,18 @@ class Reader:
         self._ahead = self._runtime.spawn(self._read_ahead())
 
     async def _read_ahead(self) -> None:
+        incoming = self._incoming
         while self.ending.conclusion is None and not self._is_wanted:
+            if incoming.is_full() and incoming.call.conclusion is None:
+                incoming.stop_watching()
+                if incoming.call.conclusion is None:
+                    return
             await self._advance()
 
     async def _stop_reading_ahead(self, alarm: Alarm) -> None:
         alarm.clear()
         if (job := self._ahead) is not None:
+            self._is_wanted = True
             await self._runtime.first([job])
-            self._ahead = None
+            self._ahead, self._is_wanted = None, False
             job.result()

@@ -223,8 +223,11 @@ class Runtime(ABC):
         """Waits until one of the jobs is done."""
 
     @abstractmethod
-    async def stop(self, job: Job[Any], attempt: Attempt[Any] | None) -> None:
+    def interrupt(self, job: Job[Any], attempt: Attempt[Any] | None) -> None:
         """Ends the I/O that `job` is doing for `attempt`."""
+
+    async def settle(self, job: Job[Any]) -> None:  # noqa: B027
+        """Waits for an interrupted job, where it is sure to end soon."""
 
 
 class Blocking(Runtime):
@@ -295,7 +298,7 @@ class Blocking(Runtime):
     async def first(self, jobs: Sequence[Any]) -> None:
         futures.wait(jobs, return_when=futures.FIRST_COMPLETED)
 
-    async def stop(self, job: Job[Any], attempt: Attempt[Any] | None) -> None:
+    def interrupt(self, job: Job[Any], attempt: Attempt[Any] | None) -> None:
         if attempt is not None and not job.done():
             attempt.abort()
 
@@ -325,9 +328,11 @@ class Async(Runtime):
     async def first(self, jobs: Sequence[Any]) -> None:
         await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
 
-    async def stop(self, job: Job[Any], attempt: Attempt[Any] | None) -> None:
-        if job.cancel():
-            await self.first([job])
+    def interrupt(self, job: Job[Any], attempt: Attempt[Any] | None) -> None:
+        job.cancel()
+
+    async def settle(self, job: Job[Any]) -> None:
+        await self.first([job])
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

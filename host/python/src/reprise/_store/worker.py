@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .sqlite import SqliteStore
 
 _TICK_SECONDS = 0.25
+# How long a process that is exiting waits for its last writes.
+_EXIT_SECONDS = 6.0
 
 
 class Job:
@@ -80,10 +82,10 @@ class Worker:
             if entries := engine.ask_now("share", True):
                 self.put(entries)
 
-    def flush(self, items: Sequence[Job | list[Entry]] = ()) -> None:
-        """Writes `items`, and all that is queued behind them."""
+    def _write(self, first: Job | list[Entry]) -> None:
+        """Writes `first`, and all that is queued behind it."""
         with self.lock:
-            items = [*items, *(self._queue.get_nowait() for _ in range(self._queue.qsize()))]
+            items = [first, *(self._queue.get_nowait() for _ in range(self._queue.qsize()))]
             if entries := [entry for item in items if isinstance(item, list) for entry in item]:
                 self._try(self._store.put_entries, entries)
             jobs = [item for item in items if isinstance(item, Job)]
@@ -107,7 +109,7 @@ class Worker:
                 while (left := tick_at - time.monotonic()) > 0:
                     item = self._queue.get(timeout=left)
                     self._is_writing = True
-                    self.flush([item])
+                    self._write(item)
                     del item
             self._tick()
 
@@ -198,7 +200,8 @@ def attach(store: str | Store, engine: Engine, user: object) -> Worker:
 @atexit.register
 def _flush_all() -> None:
     for worker in list(_WORKERS.values()):
-        worker.flush()
+        worker.record(None, (written := threading.Event()).set)
+        written.wait(_EXIT_SECONDS)
 
 
 def _before_fork() -> None:
