@@ -17,7 +17,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 import wire
-from dialects import CHAT, JSON, OPENAI, SSE, prompt, stream
+from dialects import CHAT, JSON, OPENAI, prompt, stream
 from fakes import TOKEN
 from hosts import connect, quick, until
 from reprise.aiohttp import RetryMiddleware
@@ -26,6 +26,7 @@ from reprise.requests import RetryAdapter
 
 OK = {"status": 200, "json": {"ok": True}}
 DRIP = [{"afterMs": 150, "body": "x"}] * 8
+SPEECH = b'{"model":"m","input":"x"}'
 # What the server does, and the request that meets it.
 SERVERS = {
     "plain": ([OK], "GET", "/things", None),
@@ -41,8 +42,8 @@ SERVERS = {
     "completion": ([OPENAI.reply], "POST", CHAT, prompt()),
     "not json": ([{"status": 200, "body": "Danube"}], "POST", CHAT, prompt()),
     "stream": ([OPENAI.good_stream], "POST", CHAT, prompt(stream=True)),
-    "odd stream": ([{"status": 200, "headers": SSE, "body": "data: hi\n\n"}], "POST", CHAT, prompt(stream=True)),
-    "audio": ([{"status": 200, "chunks": DRIP}], "POST", "/v1/audio/speech", b'{"model":"m","input":"x"}'),
+    "odd stream": ([stream("data: hi\n\n")], "POST", CHAT, prompt(stream=True)),
+    "audio": ([{"status": 200, "chunks": DRIP}], "POST", "/v1/audio/speech", SPEECH),
     "moved": ([{"status": 307, "headers": {"location": "/b"}}, OK], "POST", "/things", b"{}"),
     "see other": ([{"status": 303, "headers": {"location": "/b"}}, OK], "POST", "/things", b"{}"),
     "busy once": ([{"status": 503}, OK], "GET", "/things", None),
@@ -120,7 +121,8 @@ def in_a_process(library, url, body):
     code = f"""
 import asyncio, os, resource, hosts
 async def main(url, events):
-    async with hosts.connect({library!r}, hosts.quick(events, retry={{"attemptTimeoutMs": 2000}})) as host:
+    policy = hosts.quick(events, retry={{"attemptTimeoutMs": 2000}})
+    async with hosts.connect({library!r}, policy) as host:
         {body}
 asyncio.run(main({url!r}, []))
 """
@@ -201,7 +203,7 @@ async def test_each_attempt_can_be_signed_afresh(fakes, name):
 
     if name == "httpx":
         with httpx.Client(transport=RetryTransport(Transport(), policy=quick())) as client:
-            client.post(run.url)
+            await asyncio.to_thread(client.post, run.url)
     elif name == "requests":
         with requests.Session() as session:
             session.mount("http://", Adapter(policy=quick()))
@@ -242,8 +244,11 @@ async def test_a_websocket_passes_through_the_middleware(retry):
         await socket.send_str(await socket.receive_str())
         return socket
 
-    async with RawTestServer(echo) as server, connect("aiohttp", quick(retry=retry)) as host:
-        async with host.client.ws_connect(server.make_url("/")) as socket:
-            await asyncio.sleep(1.2 if retry else 0)
-            await socket.send_str("hi")
-            assert (await socket.receive_str(), host.policy.census().calls) == ("hi", 0)
+    async with (
+        RawTestServer(echo) as server,
+        connect("aiohttp", quick(retry=retry)) as host,
+        host.client.ws_connect(server.make_url("/")) as socket,
+    ):
+        await asyncio.sleep(1.2 if retry else 0)
+        await socket.send_str("hi")
+        assert (await socket.receive_str(), host.policy.census().calls) == ("hi", 0)

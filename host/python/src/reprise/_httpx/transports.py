@@ -82,7 +82,7 @@ class Transport(Generic[Inner, Limits]):
 class SyncTransport(Transport[Inner, Limits], Generic[Inner, Limits, Request, Response]):
     def handle_request(self, request: Request) -> Response:
         """Sends a request as often as the policy says, and gives the last response."""
-        return BLOCKING.run(drive(self.policy, SyncExchange(self, request)))  # type: ignore[arg-type]
+        return BLOCKING.run(drive(self.policy, SyncExchange(self, request)))  # type: ignore[arg-type, return-value]
 
     def close(self) -> None:
         """Closes the connections, or the inner transport."""
