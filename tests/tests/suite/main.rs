@@ -9,6 +9,7 @@ mod failover;
 mod fleet;
 mod flow;
 mod guests;
+mod guide;
 mod holds;
 mod host;
 mod interfaces;

@@ -32,6 +32,7 @@ impl Hint {
     }
 
     /// A number of `unit`s, a duration, a date or an epoch time. `now` is the server's time.
+    #[inline(never)]
     pub fn read(text: &str, unit: TimeUnit, now: Millis, source: DelaySource) -> Option<Self> {
         let is_near = |instant: Millis| {
             (now - YEAR..now + 10.0 * YEAR).contains(&instant) && instant > LONG_AGO
@@ -52,6 +53,7 @@ impl Hint {
     }
 
     /// `retry-after-ms`, else `Retry-After`.
+    #[inline(never)]
     pub fn from_headers(headers: &Headers, now: Millis) -> Option<Self> {
         let read = |name, unit, source| {
             let hints = headers.all(name).filter_map(|value| Self::read(value, unit, now, source));
@@ -105,6 +107,7 @@ impl Time {
         Self::read(text, unit, &|instant| (LONG_AGO..LONG_AGO * SECOND).contains(&instant))
     }
 
+    #[inline(never)]
     fn read(text: &str, unit: TimeUnit, is_epoch: &dyn Fn(Millis) -> bool) -> Option<Self> {
         let text = text.trim_ascii().trim_matches('"');
         let Some(amount) = number(text) else {
@@ -125,6 +128,7 @@ impl Time {
 }
 
 /// A finite or overflowing decimal that is not negative. `inf` and `NaN` are junk.
+#[inline(never)]
 pub fn number(text: &str) -> Option<f64> {
     let text = text.trim();
     let numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
@@ -132,10 +136,12 @@ pub fn number(text: &str) -> Option<f64> {
 }
 
 /// The server's own clock, against which its dates are measured: ours may be off.
+#[inline(never)]
 pub fn server_time(headers: &Headers, now: Millis) -> Millis {
     headers.get("date").and_then(http_date).unwrap_or(now)
 }
 
+#[inline(never)]
 fn http_date(text: &str) -> Option<Millis> {
     let since_epoch = httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
     Some(since_epoch.as_secs_f64() * SECOND)

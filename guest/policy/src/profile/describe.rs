@@ -1,15 +1,11 @@
 //! From a request and its profile to an [`Operation`].
-//!
-//! Each key of a route is taken from the first matching route that gives it, and a profile's own
-//! routes come before those that it inherits.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::format::{Pattern, Route, Safety, Slot, Source, Template};
+use super::format::{Safety, Slot};
 use super::operation::{Dedupe, Effect, Needs, Operation, Traits};
 use super::request::{Preview, Request};
-use super::route_name::RouteName;
+use super::routes::Routes;
 use super::{Profile, credential, hooks, inference};
 use crate::key::Key;
 use crate::traffic::{Bucket, Demand, Rules};
@@ -21,8 +17,9 @@ const SDK_HEADER: &str = "x-stainless-retry-count";
 
 /// A server may cut a longer long poll short, but need not.
 const LONGEST_POLL: Millis = 60.0 * MINUTE;
-const LONGEST_MODEL: usize = 128;
 
+/// The steps ask the request for fields. After each, it says whether one that it lacked may be in the
+/// part of its body that was not shown, and that decides what more the operation needs.
 pub fn describe(profile: &Arc<Profile>, request: Request, model: Option<&str>) -> Operation {
     let mut routes = Routes::new(profile, request);
     let is_unrouted = routes.request.take_missed();
@@ -80,48 +77,7 @@ fn read_idempotency_key(operation: &mut Operation, request: &Request) {
     }
 }
 
-/// The routes whose patterns a request matches.
-struct Routes<'p, 'r, 'h> {
-    profile: &'p Arc<Profile>,
-    request: Request<'r, 'h>,
-    base: Option<&'p Pattern>,
-    matched: Vec<(&'p Route, &'p Pattern)>,
-    ignores_case: bool,
-    name: Option<RouteName>,
-    model: Option<String>,
-    /// The template that was filled last.
-    filled: RefCell<String>,
-}
-
-impl<'p, 'r, 'h> Routes<'p, 'r, 'h> {
-    fn new(profile: &'p Arc<Profile>, mut request: Request<'r, 'h>) -> Self {
-        let base =
-            profile.bases().iter().find_map(|base| Some((base, base.reach(&request.segments)?)));
-        request.base = base.map_or(0, |(_, length)| length);
-        if request.path().is_empty()
-            && let Some(field) = profile.specs().find_map(|spec| spec.method_field.as_ref())
-            && let Some(method) = request.text(field)
-        {
-            request.segments.push(method);
-        }
-        let mut matched = Vec::with_capacity(8);
-        for spec in profile.specs() {
-            for route in &spec.routes {
-                matched.extend(request.matching(&route.when).map(|pattern| (route, pattern)));
-            }
-        }
-        Self {
-            profile,
-            request,
-            base: base.map(|(base, _)| base),
-            matched,
-            ignores_case: profile.specs().find_map(|spec| spec.ignores_case).unwrap_or(false),
-            name: None,
-            model: None,
-            filled: RefCell::new(String::with_capacity(128)),
-        }
-    }
-
+impl Routes<'_, '_, '_> {
     /// All but the effect, the order and what is particular to inference.
     fn operation(&self, is_inference: bool) -> Operation {
         let (head, profile) = (self.request.head, self.profile);
@@ -129,12 +85,12 @@ impl<'p, 'r, 'h> Routes<'p, 'r, 'h> {
         let poll = self.pick(|route| route.long_poll.as_ref()).and_then(Option::as_ref);
         let seconds = poll.and_then(|field| hint::number(self.request.values(field).first()?));
         let mut rules = 0;
-        for (bit, rule) in (0..u128::BITS).zip(profile.routed_rules()) {
-            let is_about = rule
-                .patterns
-                .iter()
-                .any(|pattern| pattern.matches(head.method, self.request.path()));
-            rules |= u128::from(is_about) << bit;
+        let mut bit = 1_u128;
+        for spec in profile.specs() {
+            for rule in spec.errors.iter().filter(|rule| !rule.patterns.is_empty()) {
+                rules |= self.request.matching(&rule.patterns).map_or(0, |_| bit);
+                bit <<= 1;
+            }
         }
         let retry_count = profile.is_model().then(|| head.headers.get(SDK_HEADER)).flatten();
         Operation {
@@ -177,10 +133,11 @@ impl<'p, 'r, 'h> Routes<'p, 'r, 'h> {
                 .and_then(|ban| Some(ban.as_ref()?.0)),
         };
         let caller = || credential::of(self.profile, &self.request);
-        let secret =
-            self.fill(Slot::Credential, None).then(|| Key::default().child(&*self.filled.borrow()));
-        let mut demand =
-            Demand::new(self.request.head.origin(), secret.unwrap_or_else(caller), rules);
+        let mut demand = Demand::new(
+            self.request.head.origin(),
+            self.credential().unwrap_or_else(caller),
+            rules,
+        );
         let credential = demand.credential;
         if self.flag(|route| route.groups_by_caller) {
             demand.group = demand.origin.join(caller());
@@ -225,33 +182,6 @@ impl<'p, 'r, 'h> Routes<'p, 'r, 'h> {
         }
     }
 
-    fn route_name(&self) -> Option<RouteName> {
-        for (route, pattern) in &self.matched {
-            if let Some(name) = route.name.as_ref().filter(|_| self.request.meets(&route.when)) {
-                return Some(RouteName::new(name, pattern, self.profile, &self.request));
-            }
-        }
-        let (_, pattern) = self.matched.iter().find(|(_, pattern)| !pattern.is_catch_all())?;
-        Some(pattern.text.as_str().into())
-    }
-
-    fn route_key(&self, parent: Key) -> Key {
-        let Some(name) = &self.name else { return parent };
-        let key = if self.ignores_case {
-            parent.child(name.shown.to_ascii_lowercase())
-        } else {
-            parent.child(&name.shown)
-        };
-        if name.unlisted.is_empty() { key } else { key.child(&name.unlisted) }
-    }
-
-    fn model(&self, replacement: Option<&str>) -> Option<String> {
-        self.fill(Slot::Model, replacement).then(|| {
-            let model = self.filled.borrow();
-            model.get(..model.floor_char_boundary(LONGEST_MODEL)).unwrap_or_default().into()
-        })
-    }
-
     /// What an edit sets. One with uploads may add them to what is there, and so is always sent.
     fn fields_set(&self) -> Option<Vec<Key>> {
         if Encoding::of(&self.request.head.headers) == Encoding::Multipart {
@@ -260,126 +190,5 @@ impl<'p, 'r, 'h> Routes<'p, 'r, 'h> {
         let route = self.route_key(Key::default());
         let fields = self.request.query().iter().chain(&self.request.whole()?.fields);
         Some(fields.map(|field| route.child(&*field.name)).chain([route]).collect())
-    }
-
-    #[inline]
-    fn pick<T>(&self, key: impl Fn(&'p Route) -> Option<T>) -> Option<T> {
-        self.matched
-            .iter()
-            .find_map(|(route, _)| key(route).filter(|_| self.request.meets(&route.when)))
-    }
-
-    fn flag(&self, key: fn(&Route) -> Option<bool>) -> bool {
-        self.pick(key).unwrap_or(false)
-    }
-
-    /// A hash of the name that the routes give this request in `slot`.
-    fn text(&self, slot: Slot) -> Option<Key> {
-        self.fill(slot, None).then(|| {
-            let mut text = self.filled.borrow_mut();
-            if self.ignores_case {
-                text.make_ascii_lowercase();
-            }
-            Key::default().child(&*text)
-        })
-    }
-
-    /// Fills the first template in `slot` that the request has the parts for.
-    fn fill(&self, slot: Slot, model: Option<&str>) -> bool {
-        for (route, pattern) in &self.matched {
-            let templates = route.templates(slot);
-            if templates.is_empty() || !self.request.meets(&route.when) {
-                continue;
-            }
-            for template in templates {
-                let Some(template) = template else { return false };
-                if self.write(&mut self.filled.borrow_mut(), template, pattern, model) {
-                    return true;
-                }
-            }
-        }
-        false
-    }
-
-    fn write(
-        &self,
-        text: &mut String,
-        template: &Template,
-        pattern: &Pattern,
-        model: Option<&str>,
-    ) -> bool {
-        text.clear();
-        template.parts.iter().all(|part| {
-            text.push_str(&part.text);
-            let length = text.len();
-            let is_found = part.sources.iter().any(|source| {
-                self.write_source(text, source, pattern, model);
-                text.len() > length
-            });
-            is_found || part.is_optional
-        })
-    }
-
-    fn write_source(
-        &self,
-        text: &mut String,
-        source: &Source,
-        pattern: &Pattern,
-        model: Option<&str>,
-    ) {
-        let request = &self.request;
-        let value = match source {
-            Source::Named(name) => return self.write_named(text, name, pattern),
-            Source::Header(name) => request.head.headers.get(name).map(Into::into),
-            Source::Query(name) => {
-                request.query().iter().find(|field| field.name == *name).map(|field| field.text())
-            }
-            Source::Field(pointer) => match pointer.0.as_slice() {
-                [name] if name == "model" && model.is_some() => model.map(Into::into),
-                [name] => request.text(name),
-                _ => request.values(pointer).into_iter().next(),
-            },
-        };
-        text.push_str(value.unwrap_or_default().trim_ascii());
-    }
-
-    fn write_named(&self, text: &mut String, wanted: &str, pattern: &Pattern) {
-        let request = &self.request;
-        for (pattern, path) in [(Some(pattern), request.path()), (self.base, &request.segments)] {
-            if let Some(pattern) = pattern.filter(|pattern| pattern.has_capture(wanted)) {
-                return pattern.captures(path, &mut |name, _, value| {
-                    text.push_str(if name == wanted { value } else { "" })
-                });
-            }
-        }
-        match wanted {
-            "method" => text.extend(request.head.method.chars().map(|c| c.to_ascii_uppercase())),
-            "model" => text.push_str(self.model.as_deref().unwrap_or_default()),
-            "route" => {
-                text.extend(self.name.iter().flat_map(|name| [name.shown.as_str(), &name.unlisted]))
-            }
-            "path" | "url" => {
-                for segment in request.path() {
-                    text.push('/');
-                    // A slash that was encoded is no separator.
-                    if segment.contains('/') {
-                        text.push_str(&segment.replace('/', "%2F"));
-                    } else {
-                        text.push_str(segment);
-                    }
-                }
-                text.push_str(if request.path().is_empty() { "/" } else { "" });
-                for field in request.query().iter().filter(|_| wanted == "url") {
-                    if !self
-                        .profile
-                        .credential_parameters()
-                        .any(|name| name.eq_ignore_ascii_case(&field.name))
-                    {
-                        text.extend(["?", &field.name, "=", field.raw]);
-                    }
-                }
-            }
-            _ => {}
-        }
     }
 }

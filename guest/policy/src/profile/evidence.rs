@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::format::{ErrorFormat, Place, Pointer, When};
+use super::format::{Place, Pointer, When};
 use super::hooks;
 use super::operation::{Effect, Operation, Response};
 use crate::hint::{self, Hint};
@@ -49,13 +49,10 @@ impl<'e, 'a> Evidence<'e, 'a> {
     pub fn read(&mut self, error: Option<Json<'a>>) {
         let body = Json::new(self.response.body, 0);
         self.error = error.unwrap_or(body);
-        let texts = |list: fn(&ErrorFormat) -> &Vec<Pointer>| {
-            let pointers = self.operation.profile.specs().flat_map(|spec| list(&spec.error_format));
-            let values = pointers.flat_map(|pointer| pointer.find(self.error));
-            values.filter(|value| !value.is_object() && !value.is_array()).map(Json::text).collect()
-        };
-        (self.messages, self.codes) =
-            (texts(|format| &format.message), texts(|format| &format.code));
+        for spec in self.operation.profile.specs() {
+            add_texts(&mut self.messages, &spec.error_format.message, self.error);
+            add_texts(&mut self.codes, &spec.error_format.code, self.error);
+        }
         let is_json = body.is_object() || body.is_array();
         if self.error.is_string() {
             // Such an error is as often a code as a sentence.
@@ -130,6 +127,7 @@ impl<'e, 'a> Evidence<'e, 'a> {
             && self.rest_of_head_meets(when)
     }
 
+    #[inline(never)]
     fn rest_of_head_meets(&self, when: &When) -> bool {
         let effect = match self.operation.effect {
             Effect::None => "none",
@@ -142,6 +140,7 @@ impl<'e, 'a> Evidence<'e, 'a> {
             && (when.effects.is_empty() || when.effects.contains(&effect))
     }
 
+    #[inline(never)]
     pub fn body_meets(&self, when: &When) -> bool {
         let Response { headers, body, flow, .. } = *self.response;
         let is_complete = || flow == Flow::Ended || headers.get("content-length") == Some("0");
@@ -153,5 +152,17 @@ impl<'e, 'a> Evidence<'e, 'a> {
             && when.message.as_ref().is_none_or(|test| test.holds(&self.messages))
             && when.code.as_ref().is_none_or(|test| test.holds(&self.codes))
             && when.body.iter().all(|(pointer, test)| test.holds(&values(pointer)))
+    }
+}
+
+/// Adds the strings and numbers that `pointers` find in `json`.
+#[inline(never)]
+fn add_texts<'a>(texts: &mut Vec<Cow<'a, str>>, pointers: &[Pointer], json: Json<'a>) {
+    for pointer in pointers {
+        for value in pointer.find(json) {
+            if !value.is_object() && !value.is_array() {
+                texts.push(value.text());
+            }
+        }
     }
 }

@@ -97,6 +97,7 @@ fn has_base64(text: &[u8]) -> bool {
     })
 }
 
+#[inline(never)]
 fn is_in(profile: &Profile, list: fn(&Inference) -> &Words, word: &str) -> bool {
     profile.specs().any(|spec| spec.inference.as_ref().is_some_and(|own| list(own).has(word)))
 }

@@ -174,6 +174,7 @@ impl Operation {
     }
 
     /// The first rule about this request that passes `test`, and its name.
+    #[inline(never)]
     fn find_rule(&self, test: &dyn Fn(&ErrorRule) -> bool) -> Option<(&ErrorRule, Rule)> {
         let mut bits = self.traits.rules;
         for profile in std::iter::successors(Some(&self.profile), |profile| profile.parent.as_ref())
@@ -190,6 +191,7 @@ impl Operation {
     }
 
     /// The error in a body, wherever the profile says that one may lie.
+    #[inline(never)]
     fn error_in<'a>(&self, body: &'a str) -> Option<Json<'a>> {
         let body = Json::new(body, 0);
         let pointers = self.profile.specs().flat_map(|spec| &spec.error_format.at);

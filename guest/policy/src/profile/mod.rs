@@ -14,10 +14,12 @@ mod hooks;
 mod inference;
 mod judge;
 mod limits;
+mod loader;
 mod operation;
 mod print;
 mod request;
 mod route_name;
+mod routes;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -26,14 +28,14 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 pub use catalog::Profiles;
-use format::{ErrorRule, Outline, Pattern, Spec};
+use format::{ErrorRule, Outline, Pattern, Spec, read};
 pub use hooks::Stream;
-pub use operation::{Dedupe, Effect, Expiry, Needs, Operation, Response, Rewrite, Treatment};
+pub use operation::{Dedupe, Effect, Expiry, Needs, Operation, Response, Treatment};
 pub use request::Preview;
 pub use verdict::{Kind, Rule, Verdict, judge_failure};
 
 use crate::Value;
-use crate::wire::{Json, quote};
+use crate::wire::quote;
 use crate::{Millis, SECOND};
 
 /// One API's rules.
@@ -176,7 +178,13 @@ impl Profile {
     #[inline(never)]
     fn spec(&self) -> &Spec {
         // A user's profile was read when it was loaded, and a test reads each built-in one.
-        self.spec.get_or_init(|| Spec::read(Json::new(&self.json, 0)).unwrap_or_default())
+        self.spec.get_or_init(|| self.read().unwrap_or_default())
+    }
+
+    #[inline(never)]
+    fn read(&self) -> Result<Spec, String> {
+        let inherited = self.parent.as_ref().map_or(&[][..], |parent| parent.bases());
+        read::profile(&self.name, &self.json, |node| Spec::read(node, inherited))
     }
 }
 

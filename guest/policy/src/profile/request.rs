@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell};
 
 use percent_encoding::percent_decode_str;
 
-use super::format::{Conditions, Pattern, Pointer, Segments};
+use super::format::{Conditions, Filter, Pattern, Pointer, Segments};
 use crate::wire::{Body, Field, Head, Json, Syntax};
 
 /// What the host has shown of a request's body.
@@ -24,9 +24,10 @@ pub struct Request<'r, 'h> {
     pub head: &'r Head<'h>,
     pub body: Preview<'r>,
     pub size: u32,
-    pub segments: Vec<Cow<'r, str>>,
+    segments: Vec<Cow<'r, str>>,
     /// How many of `segments` are the profile's base.
-    pub base: usize,
+    base: usize,
+    filter: Filter,
     query: Vec<Field<'r>>,
     /// The fields in the start of [`Preview::Ends`].
     start: OnceCell<Vec<Field<'r>>>,
@@ -50,12 +51,32 @@ impl<'r, 'h> Request<'r, 'h> {
             head,
             body: *body,
             size,
+            filter: Filter::of_path(&segments),
             segments,
             base: 0,
             query,
             start: OnceCell::new(),
             missed: Cell::new(false),
         }
+    }
+
+    /// Sets the first of `bases` that the path has apart from the rest, and returns it.
+    pub fn take_base<'p>(&mut self, bases: &'p [Pattern]) -> Option<&'p Pattern> {
+        let mut likely = bases.iter().filter(|base| base.filter.meets(self.filter));
+        let (base, length) = likely.find_map(|base| Some((base, base.reach(&self.segments)?)))?;
+        self.base = length;
+        self.filter = Filter::of_path(self.path());
+        Some(base)
+    }
+
+    /// Adds a segment that the request gave outside its path.
+    pub fn push(&mut self, segment: Cow<'r, str>) {
+        self.segments.push(segment);
+        self.filter = Filter::of_path(self.path());
+    }
+
+    pub fn segments(&self) -> &Segments<'r> {
+        &self.segments
     }
 
     /// The segments after the base.
@@ -84,6 +105,7 @@ impl<'r, 'h> Request<'r, 'h> {
     }
 
     /// The query and the body are one list of fields, in which the first of a name wins.
+    #[inline(never)]
     pub fn field(&self, name: &str) -> Option<Field<'r>> {
         let shown = match self.body {
             Preview::Nothing => &[][..],
@@ -106,6 +128,7 @@ impl<'r, 'h> Request<'r, 'h> {
     }
 
     /// The text of a top-level field, unless it is missing or empty.
+    #[inline(never)]
     pub fn text(&self, name: &str) -> Option<Cow<'r, str>> {
         let field = self.field(name)?;
         // A file is there, though it was not read.
@@ -114,6 +137,7 @@ impl<'r, 'h> Request<'r, 'h> {
     }
 
     /// The values at `pointer`. Outside JSON, a nested value is JSON text or a list with commas.
+    #[inline(never)]
     pub fn values(&self, pointer: &Pointer) -> Vec<Cow<'r, str>> {
         let Some((name, steps)) = pointer.0.split_first() else { return Vec::new() };
         let Some(text) = self.text(name) else { return Vec::new() };
@@ -131,14 +155,16 @@ impl<'r, 'h> Request<'r, 'h> {
         found.iter().map(|json| json.text().into_owned().into()).collect()
     }
 
-    /// The first of `when`'s patterns that the verb and the path match.
-    #[inline]
-    pub fn matching<'p>(&self, when: &'p Conditions) -> Option<&'p Pattern> {
-        let path = self.path();
-        when.patterns.iter().find(|pattern| pattern.matches(self.head.method, path))
+    /// The first of `patterns` that the verb and the path match.
+    #[inline(always)]
+    pub fn matching<'p>(&self, patterns: &'p [Pattern]) -> Option<&'p Pattern> {
+        patterns.iter().find(|pattern| {
+            pattern.filter.meets(self.filter) && pattern.matches(self.head.method, self.path())
+        })
     }
 
     /// Whether the headers and the fields are known to be as `when` says.
+    #[inline(never)]
     pub fn meets(&self, when: &Conditions) -> bool {
         if !when.headers.iter().all(|(name, test)| test.holds_for(self.head.headers.get(name))) {
             return false;

@@ -36,6 +36,7 @@ impl<'a> Headers<'a> {
             .filter_map(move |line| Some(line.get(wanted.len() + 1..)?.trim_ascii()))
     }
 
+    #[inline(never)]
     pub fn get(&self, name: &str) -> Option<&'a str> {
         self.all(name).next()
     }

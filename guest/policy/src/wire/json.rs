@@ -11,7 +11,7 @@ use serde::Deserializer;
 use serde::de::Visitor;
 
 use super::{Field, Syntax};
-use crate::hint;
+use crate::{Value, hint};
 
 /// One JSON value, and its offset in the text that it came from.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +21,7 @@ pub struct Json<'a> {
 }
 
 impl<'a> Json<'a> {
+    #[inline(never)]
     pub fn new(text: &'a str, at: usize) -> Self {
         let raw = text.trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}']);
         Self { raw, at: at + text.len() - raw.len() }
@@ -39,6 +40,7 @@ impl<'a> Json<'a> {
     }
 
     /// Whether this is missing, `null`, or an empty string, array or object.
+    #[inline(never)]
     pub fn is_blank(self) -> bool {
         match self.raw.as_bytes() {
             b"" | b"null" | br#""""# => true,
@@ -65,6 +67,7 @@ impl<'a> Json<'a> {
     }
 
     /// The member called `name`. A missing one reads as `null` does.
+    #[inline(never)]
     pub fn get(self, name: &str) -> Self {
         self.members()
             .find(|member| member.name == name)
@@ -98,6 +101,7 @@ impl<'a> Json<'a> {
     }
 
     /// A string's content, and any other value as it is written. `null` is empty.
+    #[inline(never)]
     pub fn text(self) -> Cow<'a, str> {
         match self.raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
             None if self.raw == "null" => Cow::Borrowed(""),
@@ -120,6 +124,16 @@ impl<'a> Json<'a> {
     }
 }
 
+impl From<Json<'_>> for Value {
+    fn from(json: Json) -> Self {
+        match json.raw {
+            "null" => Self::Null,
+            _ if json.is_string() => Self::Text(json.text().into()),
+            raw => raw.parse().map_or(Self::Other, Self::Number),
+        }
+    }
+}
+
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
     serde_json::to_string(text).unwrap_or_default()
@@ -131,6 +145,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline(never)]
     fn member(&mut self) -> Option<Field<'a>> {
         let name = self.value().filter(|name| name.raw.starts_with('"'))?;
         let value = self.value()?;
@@ -148,6 +163,7 @@ impl<'a> Cursor<'a> {
         self.json.raw.get(self.next..).is_some_and(|rest| rest.trim_ascii() == "}")
     }
 
+    #[inline(never)]
     fn value(&mut self) -> Option<Json<'a>> {
         let bytes = self.json.raw.as_bytes();
         let is_gap = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b',' | b':');

@@ -42,6 +42,21 @@ pub fn cut(text: &str, separator: u8) -> (&str, &str) {
         .unwrap_or((text, ""))
 }
 
+/// The parts of `text` between its `separator`s, which are ASCII, but for the empty ones.
+pub fn pieces(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = cut(rest, separator);
+            if !piece.is_empty() {
+                return Some(piece);
+            }
+        }
+        None
+    })
+}
+
 /// The longest start of `text` whose characters all pass `keep`, and the rest.
 pub fn split_while(text: &str, keep: impl Fn(char) -> bool) -> (&str, &str) {
     let end = text.find(|c| !keep(c)).unwrap_or(text.len());

@@ -3,11 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::pattern::Pattern;
-use super::read::{self, Object, Problem, Read};
+use super::read::{self, Node, Object};
 use super::test::{Pointer, Test};
 use crate::profile::Kind;
 use crate::traffic::Reach;
-use crate::wire::Json;
 use crate::{Millis, Reason};
 
 /// What a response, and the request that it answers, must be like.
@@ -31,25 +30,25 @@ pub struct When {
 }
 
 impl When {
-    pub fn read(object: &Object) -> Read<Self> {
+    pub fn read(object: &Object) -> Self {
         const EFFECTS: &[(&str, &str)] =
             &[("none", "none"), ("idempotent", "idempotent"), ("creates", "creates")];
-        let mut statuses = object.list("status", status)?;
+        let mut statuses = object.list("status", &status);
         if statuses.is_empty() {
             statuses.push(400..=u16::MAX);
         }
-        Ok(Self {
-            hinted: object.get("hinted", read::flag)?,
-            spent: object.get("spent", read::flag)?,
-            complete: object.get("complete", read::flag)?,
-            keyed: object.get("keyed", read::flag)?,
+        Self {
+            hinted: object.get("hinted", read::flag),
+            spent: object.get("spent", read::flag),
+            complete: object.get("complete", read::flag),
+            keyed: object.get("keyed", read::flag),
             statuses,
-            headers: object.map("headers", Test::of_header)?,
-            body: object.map("body", Test::at_pointer)?,
-            message: object.get("message", Test::read)?,
-            code: object.get("code", Test::read)?,
-            effects: object.list("effect", |json| read::choice(json, EFFECTS))?,
-        })
+            headers: object.map("headers", Test::of_header),
+            body: object.map("body", Test::at_pointer),
+            message: object.get("message", Test::read),
+            code: object.get("code", Test::read),
+            effects: object.list("effect", &|node| node.choice(EFFECTS).unwrap_or_default()),
+        }
     }
 
     pub fn reads_body(&self) -> bool {
@@ -57,18 +56,15 @@ impl When {
     }
 }
 
-fn status(json: Json) -> Read<RangeInclusive<u16>> {
-    let range = match json.raw {
-        r#""2xx""# => Some(200..=299),
-        r#""3xx""# => Some(300..=399),
-        r#""4xx""# => Some(400..=499),
-        r#""5xx""# => Some(500..=599),
-        _ => read::count(json)
-            .ok()
-            .filter(|status| (200..1000).contains(status))
-            .map(|status| status as u16..=status as u16),
-    };
-    range.ok_or_else(|| Problem::must_be("a status from 200 to 999, or a class such as \"5xx\""))
+fn status(node: &Node) -> RangeInclusive<u16> {
+    if let &[b'"', class @ b'2'..=b'5', b'x', b'x', b'"'] = node.json.raw.as_bytes() {
+        let first = u16::from(class - b'0') * 100;
+        return first..=first + 99;
+    }
+    let status = read::number(node);
+    let is_fit = (200.0..1000.0).contains(&status) && status.fract() == 0.0;
+    node.must_be("a status from 200 to 999, or a class such as \"5xx\"", is_fit);
+    status as u16..=status as u16
 }
 
 #[derive(Debug)]
@@ -110,28 +106,23 @@ impl ErrorRule {
         ("markup", (Kind::Markup, Reason::Markup)),
     ];
 
-    pub fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, Self::KEYS)?;
-        let (kind, usual) = object.need("is", |json| read::choice(json, Self::VERDICTS))?;
-        let reason = object.get("reason", |json| Ok(Reason::named(&json.text())))?;
-        let reason = match reason {
-            None => usual,
-            Some(Some(reason)) if reason == usual || reasons(kind).contains(&reason) => reason,
-            Some(_) => {
-                let others = reasons(kind).iter().filter(|&&reason| reason != usual);
-                let mut names = [&usual].into_iter().chain(others).map(|reason| reason.name());
-                return Err(Problem::one_of(&mut names).under("reason"));
-            }
-        };
-        Ok(Self {
+    pub fn read(node: &Node) -> Self {
+        let object = node.object(Self::KEYS);
+        let verdict = object.need("is").choice(Self::VERDICTS);
+        let (kind, usual) = verdict.unwrap_or((Kind::Permanent, Reason::Refused));
+        let others = reasons(kind).iter().filter(|&&reason| reason != usual);
+        let reasons: Vec<_> =
+            [&usual].into_iter().chain(others).map(|&reason| (reason.name(), reason)).collect();
+        let reason = object.choice("reason", &reasons).unwrap_or(usual);
+        Self {
             kind,
             reason,
-            reach: object.choice("holds", REACHES)?,
-            wait: object.get("waitMs", read::positive)?,
-            name: object.get("name", read::line)?,
-            patterns: object.list("match", Pattern::read)?,
-            when: When::read(&object)?,
-        })
+            reach: object.choice("holds", REACHES),
+            wait: object.get("waitMs", read::positive),
+            name: object.get("name", read::line),
+            patterns: object.list("match", &Pattern::read),
+            when: When::read(&object),
+        }
     }
 }
 
@@ -171,19 +162,17 @@ pub struct ErrorFormat {
 impl ErrorFormat {
     pub const KEYS: &[&str] = &["at", "message", "code", "statuses"];
 
-    pub fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, Self::KEYS)?;
-        Ok(Self {
-            at: object.list("at", Pointer::read)?,
-            message: object.list("message", Pointer::read)?,
-            code: object.list("code", Pointer::read)?,
+    pub fn read(node: &Node) -> Self {
+        let object = node.object(Self::KEYS);
+        Self {
+            at: object.list("at", &Pointer::read),
+            message: object.list("message", &Pointer::read),
+            code: object.list("code", &Pointer::read),
             statuses: object.map("statuses", |status, codes| {
-                let status = status.parse().ok().filter(|status| (400..600).contains(status));
-                Ok((
-                    status.ok_or_else(|| Problem::must_be("a status from 400 to 599"))?,
-                    Test::read(codes)?,
-                ))
-            })?,
-        })
+                let status = crate::hint::number(status).unwrap_or(0.0) as u16;
+                codes.must_be("under a status from 400 to 599", (400..600).contains(&status));
+                (status, Test::read(codes))
+            }),
+        }
     }
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::read::{self, Problem, Read};
-use crate::wire::Json;
+use super::read::{self, Node};
 
 /// Stands for any one digit. UTF-8 has no such byte.
 pub const DIGIT: u8 = 0xff;
@@ -13,27 +12,36 @@ pub struct Glob {
     /// What comes before the first `*`, and after each.
     first: Vec<u8>,
     rest: Vec<Vec<u8>>,
+    /// One byte that a match has, and where: at the start, or else this far from the end.
+    probe: Option<(u8, Option<usize>)>,
 }
 
 impl Glob {
+    #[inline(never)]
     pub fn new(text: &[u8]) -> Self {
         let mut parts = text.split(|&byte| byte == b'*').map(<[u8]>::to_ascii_lowercase);
-        Self { first: parts.next().unwrap_or_default(), rest: parts.collect() }
+        let (first, rest): (_, Vec<_>) = (parts.next().unwrap_or_default(), parts.collect());
+        let from_end = || rest.last().and_then(|last| Some((*last.first()?, Some(last.len()))));
+        let probe = first.first().map(|&byte| (byte, None)).or_else(from_end);
+        Self { first, rest, probe }
     }
 
-    pub fn read(json: Json) -> Read<Self> {
-        Ok(Self::new(read::text(json)?.as_bytes()))
+    pub fn read(node: &Node) -> Self {
+        Self::new(read::text(node).as_bytes())
     }
 
     #[inline]
     pub fn matches(&self, text: &str) -> bool {
-        // Nearly every text that does not match is told by its first byte.
-        let differs = |(&wanted, &byte)| !is_same(wanted, byte);
-        !self.first.first().zip(text.as_bytes().first()).is_some_and(differs)
-            && self.star(text, 0).is_some()
+        // Nearly every text that does not match is told by one byte.
+        let may_match = self.probe.is_none_or(|(wanted, from_end)| {
+            let at = from_end.map_or(0, |length| text.len().wrapping_sub(length));
+            text.as_bytes().get(at).is_some_and(|&byte| is_same(wanted, byte))
+        });
+        may_match && self.star(text, 0).is_some()
     }
 
     /// If `text` matches, the part of it that `*` number `wanted` stands for.
+    #[inline(never)]
     pub fn star(&self, text: &str, wanted: usize) -> Option<Range<usize>> {
         let (text, mut at) = (text.as_bytes(), self.first.len());
         let Some((last, middle)) = self.rest.split_last() else {
@@ -69,28 +77,26 @@ fn is_equal(part: &[u8], text: &[u8]) -> bool {
 /// A long list of names, a few of which have a `*`.
 #[derive(Debug, Default)]
 pub struct Words {
-    exact: rustc_hash::FxHashSet<String>,
+    /// In order.
+    exact: Vec<String>,
     globs: Vec<Glob>,
 }
 
 impl Words {
     /// Each string holds one name, or several with spaces between them.
-    pub fn read(json: Json) -> Read<Self> {
+    pub fn read(node: &Node) -> Self {
         let mut words = Self::default();
-        read::each(json, &mut |item| {
-            if !item.is_string() {
-                return Err(Problem::must_be("a string of names"));
-            }
-            for word in item.text().split_ascii_whitespace() {
-                if read::short(word)?.contains('*') {
+        node.each(&mut |item| {
+            item.must_be("a string of names", item.json.is_string());
+            for word in item.json.text().split_ascii_whitespace() {
+                if item.short(word).contains('*') {
                     words.globs.push(Glob::new(word.as_bytes()));
-                } else {
-                    words.exact.insert(word.into());
+                } else if let Err(place) = words.place(word) {
+                    words.exact.insert(place, word.into());
                 }
             }
-            Ok(())
-        })?;
-        Ok(words)
+        });
+        words
     }
 
     pub fn has(&self, word: &str) -> bool {
@@ -99,7 +105,15 @@ impl Words {
 
     /// Whether `word` is there as it is spelt, so that showing it gives nothing away.
     pub fn lists(&self, word: &str) -> bool {
-        self.exact.contains(word)
+        self.place(word).is_ok()
+    }
+
+    /// Lengths are compared first, since that is cheap and settles most steps.
+    #[inline(never)]
+    fn place(&self, word: &str) -> Result<usize, usize> {
+        self.exact.binary_search_by(|known| {
+            known.len().cmp(&word.len()).then_with(|| known.bytes().cmp(word.bytes()))
+        })
     }
 }
 

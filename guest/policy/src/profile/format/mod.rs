@@ -3,20 +3,21 @@
 //! Everything here runs once for a profile, and turns its JSON into data that is cheap to match.
 
 mod errors;
+mod filter;
 mod glob;
 mod outline;
 mod pattern;
-mod read;
+pub mod read;
 mod route;
 mod spec;
 mod template;
 mod test;
 
 pub use errors::{ErrorFormat, ErrorRule, When};
+pub use filter::Filter;
 pub use glob::Words;
 pub use outline::{Outline, Sign};
 pub use pattern::{Pattern, Segments};
-pub use read::{Problem, Read};
 pub use route::{Conditions, Name, Route, Safety, Slot};
 pub use spec::{Inference, LimitHeaders, Place, Spec};
 pub use template::{Source, Template};

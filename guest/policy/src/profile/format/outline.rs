@@ -1,11 +1,11 @@
 //! The little of a profile that is needed before any request turns out to be its own.
 
 use super::glob::Glob;
-use super::read::{self, Object, Problem, Read};
+use super::read::{self, Node, is_made_of};
 use super::route::Conditions;
 use super::spec::Spec;
 use crate::Value;
-use crate::wire::{Head, Json, is_digits};
+use crate::wire::{Head, is_digits, split_port};
 
 #[derive(Debug, Default)]
 pub struct Outline {
@@ -20,27 +20,18 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn read(json: Json) -> Read<Self> {
+    pub fn read(node: &Node) -> Self {
         const SECTIONS: &[(&str, &str)] = &[("providers", "providers"), ("channels", "channels")];
-        let object = Object::new(json, Spec::KEYS)?;
-        Ok(Self {
-            is_abstract: object.get("abstract", read::flag)?.unwrap_or(false),
-            section: object.choice("section", SECTIONS)?,
-            is_model: object.get("servesModels", read::flag)?,
-            extends: object.get("extends", read::text)?,
-            retry: object.map("retry", |key, json| Ok((key.into(), value(json))))?,
-            hosts: object.list("hosts", Host::read)?,
-            signs: object.list("recognise", Sign::read)?,
-        })
-    }
-}
-
-fn value(json: Json) -> Value {
-    match json.raw.parse() {
-        Ok(number) => Value::Number(number),
-        _ if json.is_string() => Value::Text(json.text().into()),
-        _ if json.raw == "null" => Value::Null,
-        _ => Value::Other,
+        let object = node.object(Spec::KEYS);
+        Self {
+            is_abstract: object.get("abstract", read::flag).unwrap_or(false),
+            section: object.choice("section", SECTIONS),
+            is_model: object.get("servesModels", read::flag),
+            extends: object.get("extends", read::text),
+            retry: object.map("retry", |key, node| (key.into(), node.json.into())),
+            hosts: object.list("hosts", &Host::read),
+            signs: object.list("recognise", &Sign::read),
+        }
     }
 }
 
@@ -51,23 +42,18 @@ pub struct Host {
 }
 
 impl Host {
-    fn read(json: Json) -> Read<Self> {
-        let text = read::text(json)?;
-        let (name, port) = crate::wire::split_port(&text);
+    fn read(node: &Node) -> Self {
+        let text = read::text(node);
+        let (name, port) = split_port(&text);
         let is_address = name.starts_with('[') && name.ends_with(']');
-        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.*".contains(&byte);
-        if name.is_empty()
-            || !(is_address || name.bytes().all(is_allowed))
-            || !port.is_none_or(is_digits)
-        {
-            return Err(Problem::must_be(
-                "a host with no scheme or path, such as \"api.example\", \"*.example\" or \"[::1]:8080\"",
-            ));
-        }
-        Ok(Self {
+        node.must_be(
+            "a host with no scheme or path, such as \"api.example\", \"*.example\" or \"[::1]:8080\"",
+            !name.is_empty() && (is_address || is_made_of(name, "-_.*")) && port.is_none_or(is_digits),
+        );
+        Self {
             name: Glob::new(name.trim_end_matches('.').as_bytes()),
             port: port.map(String::from),
-        })
+        }
     }
 
     #[inline]
@@ -87,8 +73,8 @@ pub struct Sign {
 impl Sign {
     pub const KEYS: &[&str] = &["hosts", "match", "headers", "fields", "uploads"];
 
-    fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, Self::KEYS)?;
-        Ok(Self { hosts: object.list("hosts", Host::read)?, when: Conditions::read(&object)? })
+    fn read(node: &Node) -> Self {
+        let object = node.object(Self::KEYS);
+        Self { hosts: object.list("hosts", &Host::read), when: Conditions::read(&object) }
     }
 }

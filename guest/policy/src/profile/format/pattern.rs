@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::filter::Filter;
 use super::glob::{DIGIT, Glob};
-use super::read::{self, Problem, Read};
-use crate::wire::{Json, cut};
+use super::read::{self, Node, is_made_of, is_name};
+use crate::wire::{cut, pieces};
 
 /// A path, split at its slashes and decoded.
 pub type Segments<'a> = [Cow<'a, str>];
@@ -12,6 +13,8 @@ pub type Segments<'a> = [Cow<'a, str>];
 #[derive(Debug)]
 pub struct Pattern {
     pub text: String,
+    /// A path that does not meet this cannot match.
+    pub filter: Filter,
     /// Empty for any verb.
     verbs: Vec<String>,
     /// The segments before the first `**`, and after each.
@@ -22,46 +25,44 @@ pub struct Pattern {
 #[derive(Debug)]
 struct Segment {
     alternatives: Vec<Glob>,
+    filter: Filter,
     /// The name of each `*` in order, which is empty unless it was written `{name}`.
     names: Vec<String>,
 }
 
 impl Pattern {
-    pub fn read(json: Json) -> Read<Self> {
-        let malformed = || Problem::must_be("a verb and a path, such as \"POST /v1/orders/{id}\"");
-        let text = read::line(json)
-            .map_err(|problem| if json.is_string() { problem } else { malformed() })?;
-        let (verbs, path) =
-            text.split_at_checked(text.find('/').ok_or_else(malformed)?).ok_or_else(malformed)?;
-        let verbs = match verbs.trim_ascii() {
-            "" | "*" => Vec::new(),
-            verbs => verbs.split('|').map(String::from).collect(),
-        };
-        let is_verb =
-            |verb: &String| !verb.is_empty() && verb.bytes().all(|byte| byte.is_ascii_alphabetic());
-        if !verbs.iter().all(is_verb) {
-            return Err(malformed());
-        }
-        if path.contains(['?', ' ']) {
-            return Err(Problem::new(
+    pub fn read(node: &Node) -> Self {
+        const ALLOWED: &str = "a verb and a path, such as \"POST /v1/orders/{id}\"";
+        node.must_be(ALLOWED, node.json.is_string());
+        let text = read::line(node);
+        let (verbs, path) = cut(&text, b'/');
+        let verbs = verbs.trim_ascii().trim_start_matches('*');
+        node.must_be(ALLOWED, text.contains('/') && is_made_of(verbs, "|"));
+        if path.bytes().any(|byte| b"? ".contains(&byte)) {
+            node.fail(&[
                 "must have no query and no space in its path. Test a parameter with `fields`",
-            ));
+            ]);
         }
         let (mut first, mut rest) = (Vec::new(), Vec::new());
-        for segment in path.split('/').filter(|segment| !segment.is_empty()) {
+        for segment in pieces(path, b'/') {
             match segment {
                 "**" => rest.push(Vec::new()),
-                _ => rest.last_mut().unwrap_or(&mut first).push(Segment::new(segment)?),
+                _ => rest.last_mut().unwrap_or(&mut first).push(Segment::new(segment, node)),
             }
         }
-        Ok(Self { text, verbs, first, rest })
+        // The last segment that says anything tends to say the most.
+        let filters =
+            first.iter().chain(rest.iter().flatten()).map(|segment: &Segment| segment.filter);
+        let filter = filters
+            .fold(Filter::ANY, |best, next| if next.meets(Filter::ANY) { best } else { next });
+        Self { verbs: pieces(verbs, b'|').map(String::from).collect(), filter, first, rest, text }
     }
 
     /// A pattern for the start of a path.
-    pub fn read_prefix(json: Json) -> Read<Self> {
-        let mut pattern = Self::read(json)?;
+    pub fn read_prefix(node: &Node) -> Self {
+        let mut pattern = Self::read(node);
         pattern.rest.push(Vec::new());
-        Ok(pattern)
+        pattern
     }
 
     /// Whether it matches every path, and so says nothing about which one this is.
@@ -69,9 +70,10 @@ impl Pattern {
         self.first.is_empty() && !self.rest.is_empty() && self.rest.iter().all(Vec::is_empty)
     }
 
+    #[inline(never)]
     pub fn matches(&self, verb: &str, path: &Segments) -> bool {
         (self.verbs.is_empty() || self.verbs.iter().any(|known| known.eq_ignore_ascii_case(verb)))
-            && self.align(path, &mut |_, _| {}).is_some()
+            && (self.is_catch_all() || self.align(path, &mut |_, _| {}).is_some())
     }
 
     /// If the path matches, how many of its segments the pattern spells out or skips to get there.
@@ -86,6 +88,7 @@ impl Pattern {
     }
 
     /// Gives `visit` the name, the segment's index and the text of each `{name}` in a matching path.
+    #[inline(never)]
     pub fn captures(&self, path: &Segments, visit: &mut dyn FnMut(&str, usize, &str)) {
         self.align(path, &mut |run, start| {
             for ((at, segment), text) in (start..).zip(run).zip(path.iter().skip(start)) {
@@ -99,12 +102,14 @@ impl Pattern {
         });
     }
 
+    #[inline(never)]
     pub fn has_capture(&self, name: &str) -> bool {
         let mut segments = self.first.iter().chain(self.rest.iter().flatten());
         segments.any(|segment| segment.names.iter().any(|known| known == name))
     }
 
     /// Gives `place` each run of segments and where it lies. The earliest place is always good enough.
+    #[inline(never)]
     fn align(&self, path: &Segments, place: &mut dyn FnMut(&[Segment], usize)) -> Option<()> {
         let (last, middle) = match self.rest.split_last() {
             Some((last, middle)) => (last.as_slice(), middle),
@@ -135,45 +140,33 @@ fn fits(run: &[Segment], path: &Segments) -> bool {
 }
 
 impl Segment {
-    fn new(text: &str) -> Read<Self> {
-        // Many routers write a placeholder so, and here it would match nothing.
-        if text.starts_with(':') {
-            return Err(Problem::new("must write a placeholder as {name}, not :name"));
-        }
+    fn new(text: &str, node: &Node) -> Self {
         let (mut glob, mut names, mut rest) = (Vec::new(), Vec::new(), text);
-        // The text is ASCII.
+        // Many routers write a placeholder as `:name`, which here would match nothing.
+        let mut is_fit = !text.starts_with(':');
         while let Some((first, after)) = rest.split_at_checked(1) {
-            rest = after;
-            match first {
-                "#" => glob.push(DIGIT),
-                "*" => {
-                    glob.push(b'*');
-                    names.push(String::new());
-                }
-                "{" => {
-                    let name;
-                    (name, rest) = cut(after, b'}');
-                    if name == after || !is_name(name) || text.contains('|') {
-                        return Err(Problem::new(
-                            "must write a placeholder as {name}, in a segment with no |",
-                        ));
-                    }
+            let name;
+            (name, rest) = if first == "{" { cut(after, b'}') } else { ("", after) };
+            is_fit &= first != "{" || (name != after && is_name(name) && !text.contains('|'));
+            match first.as_bytes() {
+                b"#" => glob.push(DIGIT),
+                b"*" | b"{" => {
                     glob.push(b'*');
                     names.push(name.into());
                 }
-                _ => glob.extend(first.bytes()),
+                literal => glob.extend_from_slice(literal),
             }
         }
-        if !text.contains('{') {
-            names.clear();
+        if !is_fit {
+            node.fail(&["must write a placeholder as {name}, in a segment with no |"]);
         }
-        Ok(Self { alternatives: glob.split(|&byte| byte == b'|').map(Glob::new).collect(), names })
+        let mut segment = Self { alternatives: Vec::new(), filter: Filter::default(), names };
+        for alternative in glob.split(|&byte| byte == b'|') {
+            segment.alternatives.push(Glob::new(alternative));
+            segment.filter = segment.filter.or(Filter::of_glob(alternative));
+        }
+        segment
     }
-}
-
-pub fn is_name(text: &str) -> bool {
-    !text.is_empty()
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 #[cfg(test)]
@@ -198,10 +191,12 @@ mod tests {
             ("/a/**/a", "GET /a", None),
         ];
         for (pattern, request, captures) in cases {
-            let compiled = Pattern::read(Json::new(&crate::wire::quote(pattern), 0)).unwrap();
+            let compiled = read::profile("p", &crate::wire::quote(pattern), Pattern::read).unwrap();
             let (verb, path) = cut(request, b' ');
             let path: Vec<_> = path.split('/').filter(|s| !s.is_empty()).map(Cow::from).collect();
-            let found = compiled.matches(verb, &path).then(|| {
+            let is_match =
+                compiled.filter.meets(Filter::of_path(&path)) && compiled.matches(verb, &path);
+            let found = is_match.then(|| {
                 let mut found = String::new();
                 compiled.captures(&path, &mut |name, _, text| found += &format!("{name}={text} "));
                 found

@@ -1,12 +1,11 @@
 //! An entry of `routes`: which requests it is about, and what it says of them.
 
 use super::pattern::Pattern;
-use super::read::{self, Object, Problem, Read};
+use super::read::{self, Node, Object};
 use super::template::Template;
 use super::test::{Pointer, Test};
 use crate::profile::Expiry;
 use crate::traffic::{GroupRate, Rate, Rest, Urgency};
-use crate::wire::Json;
 
 /// What a request must be like.
 #[derive(Debug)]
@@ -15,22 +14,24 @@ pub struct Conditions {
     pub headers: Vec<(String, Test)>,
     pub fields: Vec<(Pointer, Test)>,
     pub uploads: Option<bool>,
+    /// Whether it has nothing but patterns.
+    pub is_plain: bool,
 }
 
 impl Conditions {
-    pub fn read(object: &Object) -> Read<Self> {
-        let conditions = Self {
-            patterns: object.need("match", |json| read::list(json, Pattern::read))?,
-            headers: object.map("headers", Test::of_header)?,
-            fields: object.map("fields", Test::at_pointer)?,
-            uploads: object.get("uploads", read::flag)?,
-        };
-        if conditions.fields.iter().any(|(pointer, _)| pointer.0.is_empty()) {
-            return Err(
-                Problem::new("must name a field in each key, such as \"/query\"").under("fields")
-            );
+    pub fn read(object: &Object) -> Self {
+        Self {
+            patterns: object.need("match").list(&Pattern::read),
+            headers: object.map("headers", Test::of_header),
+            fields: object.map("fields", |pointer, node| {
+                node.must_be("the pointer of a field, such as \"/query\"", !pointer.is_empty());
+                Test::at_pointer(pointer, node)
+            }),
+            uploads: object.get("uploads", read::flag),
+            is_plain: ["headers", "fields", "uploads"]
+                .iter()
+                .all(|key| object.given(key).is_none()),
         }
-        Ok(conditions)
     }
 }
 
@@ -137,90 +138,77 @@ impl Route {
         ("immediate", Urgency::Immediate),
     ];
 
-    pub fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, Self::KEYS)?;
-        let when = Conditions::read(&object)?;
-        let mut templates = Vec::new();
-        for key in SLOTS {
-            templates.push(object.list(key, |json| {
-                (json.raw != "null").then(|| Template::read(json)).transpose()
-            })?);
-        }
-        Ok(Self {
-            effect: object.choice("effect", Self::EFFECTS)?,
-            overwrites: object.get("overwrites", read::flag)?,
-            rate: object.nullable("rate", rate)?,
-            group_rate: object.nullable("groupRate", group_rate)?,
-            groups_by_caller: object.get("groupByCaller", read::flag)?,
-            separate: object.get("separate", read::flag)?,
-            rest: object.nullable("rest", rest)?,
-            urgency: object.choice("urgency", Self::URGENCIES)?,
-            expiry: object.nullable("expiry", expiry)?,
-            nonce: object.nullable("nonce", nonce)?,
-            inference: object.get("inference", read::flag)?,
-            counts_tokens: object.get("countsTokens", read::flag)?,
-            streams: object.get("streams", read::flag)?,
-            names_state: object.get("namesState", read::flag)?,
-            long_poll: object.nullable("longPoll", Pointer::read)?,
-            name: object.get("name", read::line)?.map(|name| match name.as_str() {
+    /// A template may use the placeholders of the profile's `bases` too.
+    pub fn read(node: &Node, bases: &[Pattern]) -> Self {
+        let object = node.object(Self::KEYS);
+        let when = Conditions::read(&object);
+        let is_captured =
+            |name: &str| when.patterns.iter().chain(bases).any(|pattern| pattern.has_capture(name));
+        let template =
+            |node: &Node| (node.json.raw != "null").then(|| Template::read(node, &is_captured));
+        let templates = SLOTS.iter().map(|key| object.list(key, &template)).collect();
+        Self {
+            effect: object.choice("effect", Self::EFFECTS),
+            overwrites: object.get("overwrites", read::flag),
+            rate: object.nullable("rate", rate),
+            group_rate: object.nullable("groupRate", group_rate),
+            groups_by_caller: object.get("groupByCaller", read::flag),
+            separate: object.get("separate", read::flag),
+            rest: object.nullable("rest", rest),
+            urgency: object.choice("urgency", Self::URGENCIES),
+            expiry: object.nullable("expiry", expiry),
+            nonce: object.nullable("nonce", nonce),
+            inference: object.get("inference", read::flag),
+            counts_tokens: object.get("countsTokens", read::flag),
+            streams: object.get("streams", read::flag),
+            names_state: object.get("namesState", read::flag),
+            long_poll: object.nullable("longPoll", Pointer::read),
+            name: object.get("name", read::line).map(|name| match name.as_str() {
                 "{words}" => Name::Words,
                 "{last}" => Name::Last,
                 _ => Name::Text(name),
             }),
             when,
             templates,
-        })
+        }
     }
 
     pub fn templates(&self, slot: Slot) -> &[Option<Template>] {
         self.templates.get(slot as usize).map_or(&[], Vec::as_slice)
     }
+}
 
-    /// Refuses a template that could never be filled.
-    pub fn check(&self, bases: &[Pattern]) -> Read<()> {
-        let is_captured = |name: &str| {
-            self.when.patterns.iter().chain(bases).any(|pattern| pattern.has_capture(name))
-        };
-        for (key, templates) in SLOTS.iter().zip(&self.templates) {
-            for template in templates.iter().flatten() {
-                template.check(&is_captured).map_err(|problem| problem.under(key))?;
-            }
-        }
-        Ok(())
+fn rate(node: &Node) -> Rate {
+    let object = node.object(&["intervalMs", "burst"]);
+    let burst = object.get("burst", read::count).unwrap_or(1).into();
+    Rate { interval: read::positive(&object.need("intervalMs")), burst }
+}
+
+fn group_rate(node: &Node) -> GroupRate {
+    let object = node.object(&["perSecond", "always"]);
+    let always = object.get("always", read::flag).unwrap_or(false);
+    GroupRate { per_second: read::count(&object.need("perSecond")), always }
+}
+
+fn rest(node: &Node) -> Rest {
+    let object = node.object(&["after", "everyMs"]);
+    Rest {
+        after: read::count(&object.need("after")),
+        every: read::positive(&object.need("everyMs")),
     }
 }
 
-fn rate(json: Json) -> Read<Rate> {
-    let object = Object::new(json, &["intervalMs", "burst"])?;
-    let burst = object.get("burst", read::count)?.unwrap_or(1).into();
-    Ok(Rate { interval: object.need("intervalMs", read::positive)?, burst })
-}
-
-fn group_rate(json: Json) -> Read<GroupRate> {
-    let object = Object::new(json, &["perSecond", "always"])?;
-    let always = object.get("always", read::flag)?.unwrap_or(false);
-    Ok(GroupRate { per_second: object.need("perSecond", read::count)?, always })
-}
-
-fn rest(json: Json) -> Read<Rest> {
-    let object = Object::new(json, &["after", "everyMs"])?;
-    Ok(Rest {
-        after: object.need("after", read::count)?,
-        every: object.need("everyMs", read::positive)?,
-    })
-}
-
-fn expiry(json: Json) -> Read<Expiry> {
-    let object = Object::new(json, &["retryDelayMs", "lastStartMs"])?;
-    Ok(Expiry {
-        retry_delay: object.need("retryDelayMs", read::positive)?,
-        last_start: object.need("lastStartMs", read::positive)?,
-    })
+fn expiry(node: &Node) -> Expiry {
+    let object = node.object(&["retryDelayMs", "lastStartMs"]);
+    Expiry {
+        retry_delay: read::positive(&object.need("retryDelayMs")),
+        last_start: read::positive(&object.need("lastStartMs")),
+    }
 }
 
 /// How long the server remembers the nonce.
-fn nonce(json: Json) -> Read<f64> {
-    let object = Object::new(json, &["hook", "lifeMs"])?;
-    object.need("hook", |json| read::choice(json, &[("discord-nonce", ())]))?;
-    object.need("lifeMs", read::positive)
+fn nonce(node: &Node) -> f64 {
+    let object = node.object(&["hook", "lifeMs"]);
+    object.need("hook").choice(&[("discord-nonce", ())]);
+    read::positive(&object.need("lifeMs"))
 }

@@ -3,13 +3,12 @@
 use super::errors::{ErrorFormat, ErrorRule, REACHES, When};
 use super::glob::Words;
 use super::pattern::Pattern;
-use super::read::{self, Object, Problem, Read};
+use super::read::{self, Node, Object};
 use super::route::Route;
 use super::test::Pointer;
 use crate::Millis;
 use crate::hint::TimeUnit;
 use crate::traffic::{Ban, Reach, Unit};
-use crate::wire::Json;
 
 #[derive(Debug, Default)]
 pub struct Spec {
@@ -60,28 +59,33 @@ impl Spec {
         "abstract",
     ];
 
-    pub fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, Self::KEYS)?;
-        Ok(Self {
-            ignores_case: object.get("ignoreCase", read::flag)?,
+    /// `inherited` is the base that applies unless it has one of its own.
+    pub fn read(node: &Node, inherited: &[Pattern]) -> Self {
+        let object = node.object(Self::KEYS);
+        let bases = object.list("base", &Pattern::read_prefix);
+        let routes = object.list("routes", &|route| {
+            Route::read(route, if bases.is_empty() { inherited } else { &bases })
+        });
+        Self {
+            ignores_case: object.get("ignoreCase", read::flag),
             markup: object
-                .nullable("markup", |json| read::choice(json, &[("telegram-markup", ())]))?,
-            body_patience: object.get("bodyPatienceMs", read::positive)?,
-            bases: object.list("base", Pattern::read_prefix)?,
-            method_field: object.get("methodField", read::text)?,
-            words: object.get("words", Words::read)?.unwrap_or_default(),
-            credential: object.get("credential", Credential::read)?.unwrap_or_default(),
-            idempotency: object.nullable("idempotency", Idempotency::read)?,
-            routes: object.list("routes", Route::read)?,
-            errors: object.list("errors", ErrorRule::read)?,
-            error_format: object.get("errorFormat", ErrorFormat::read)?.unwrap_or_default(),
-            hints: object.list("hints", HintSource::read)?,
-            limits: object.list("limits", LimitHeaders::read)?,
-            retry_header: object.get("retryHeader", read::header)?,
-            ban: object.nullable("ban", ban)?,
-            inference: object.get("inference", Inference::read)?,
-            replies: object.get("replies", Replies::read)?.unwrap_or_default(),
-        })
+                .nullable("markup", |node| node.choice(&[("telegram-markup", ())]).unwrap_or(())),
+            body_patience: object.get("bodyPatienceMs", read::positive),
+            bases,
+            method_field: object.get("methodField", read::text),
+            words: object.get("words", Words::read).unwrap_or_default(),
+            credential: object.get("credential", Credential::read).unwrap_or_default(),
+            idempotency: object.nullable("idempotency", Idempotency::read),
+            routes,
+            errors: object.list("errors", &ErrorRule::read),
+            error_format: object.get("errorFormat", ErrorFormat::read).unwrap_or_default(),
+            hints: object.list("hints", &HintSource::read),
+            limits: object.list("limits", &LimitHeaders::read),
+            retry_header: object.get("retryHeader", read::header),
+            ban: object.nullable("ban", ban),
+            inference: object.get("inference", Inference::read),
+            replies: object.get("replies", Replies::read).unwrap_or_default(),
+        }
     }
 }
 
@@ -97,14 +101,14 @@ pub struct Credential {
 }
 
 impl Credential {
-    fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, &["headers", "parameters", "sessionHeaders", "prefix"])?;
-        Ok(Self {
-            headers: object.list("headers", read::header)?,
-            parameters: object.list("parameters", read::text)?,
-            session_headers: object.list("sessionHeaders", read::header)?,
-            prefix: object.get("prefix", read::line)?,
-        })
+    fn read(node: &Node) -> Self {
+        let object = node.object(&["headers", "parameters", "sessionHeaders", "prefix"]);
+        Self {
+            headers: object.list("headers", &read::header),
+            parameters: object.list("parameters", &read::text),
+            session_headers: object.list("sessionHeaders", &read::header),
+            prefix: object.get("prefix", read::line),
+        }
     }
 }
 
@@ -117,13 +121,13 @@ pub struct Idempotency {
 }
 
 impl Idempotency {
-    fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, &["header", "lifeMs", "add"])?;
-        Ok(Self {
-            add: object.get("add", read::flag)?.unwrap_or(true),
-            life: object.need("lifeMs", read::positive)?,
-            header: object.need("header", read::header)?,
-        })
+    fn read(node: &Node) -> Self {
+        let object = node.object(&["header", "lifeMs", "add"]);
+        Self {
+            add: object.get("add", read::flag).unwrap_or(true),
+            life: read::positive(&object.need("lifeMs")),
+            header: read::header(&object.need("header")),
+        }
     }
 }
 
@@ -149,22 +153,25 @@ pub enum Place {
 }
 
 impl HintSource {
-    fn read(json: Json) -> Read<Self> {
-        let object = Object::new(json, &["header", "body", "error", "hook", "unit"])?;
-        let hook = object.choice("hook", &[("shopify-cost", ())])?;
+    fn read(node: &Node) -> Self {
+        let object = node.object(&["header", "body", "error", "hook", "unit"]);
+        let hook = object.choice("hook", &[("shopify-cost", ())]);
         let place = match (
-            object.get("header", read::header)?,
-            object.get("body", Pointer::read)?,
-            object.get("error", Pointer::read)?,
+            object.get("header", read::header),
+            object.get("body", Pointer::read),
+            object.get("error", Pointer::read),
             hook,
         ) {
             (Some(name), None, None, None) => Place::Header(name),
             (None, Some(pointer), None, None) => Place::Body(pointer),
             (None, None, Some(pointer), None) => Place::Error(pointer),
             (None, None, None, Some(())) => Place::ShopifyCost,
-            _ => return Err(Problem::new("must have one of header, body, error and hook")),
+            _ => {
+                node.fail(&["must have one of header, body, error and hook"]);
+                Place::ShopifyCost
+            }
         };
-        Ok(Self { place, unit: object.choice("unit", TIME_UNITS)?.unwrap_or(TimeUnit::Seconds) })
+        Self { place, unit: object.choice("unit", TIME_UNITS).unwrap_or(TimeUnit::Seconds) }
     }
 }
 
@@ -192,37 +199,37 @@ impl LimitHeaders {
         ("output-tokens", Unit::OutputTokens),
     ];
 
-    fn read(json: Json) -> Read<Self> {
+    fn read(node: &Node) -> Self {
         let keys =
             &["remaining", "limit", "reset", "bucket", "unit", "counts", "refill", "holds", "hook"];
-        let object = Object::new(json, keys)?;
-        let is_hook = object.choice("hook", &[("ratelimit-header", ())])?.is_some();
+        let object = node.object(keys);
+        let is_hook = object.choice("hook", &[("ratelimit-header", ())]).is_some();
         let headers = Self {
-            unit: object.choice("unit", TIME_UNITS)?.unwrap_or(TimeUnit::Seconds),
-            counts: object.choice("counts", Self::COUNTS)?.unwrap_or(Unit::Requests),
+            unit: object.choice("unit", TIME_UNITS).unwrap_or(TimeUnit::Seconds),
+            counts: object.choice("counts", Self::COUNTS).unwrap_or(Unit::Requests),
             is_steady: object
-                .choice("refill", &[("at-reset", false), ("steady", true)])?
+                .choice("refill", &[("at-reset", false), ("steady", true)])
                 .unwrap_or(false),
-            reach: object.choice("holds", REACHES)?.unwrap_or_default(),
-            remaining: if is_hook { None } else { Some(object.need("remaining", read::header)?) },
-            limit: object.get("limit", read::header)?,
-            reset: object.list("reset", read::header)?,
-            bucket: object.get("bucket", read::header)?,
+            reach: object.choice("holds", REACHES).unwrap_or_default(),
+            remaining: if is_hook { None } else { Some(read::header(&object.need("remaining"))) },
+            limit: object.get("limit", read::header),
+            reset: object.list("reset", &read::header),
+            bucket: object.get("bucket", read::header),
         };
         if !is_hook && headers.reset.is_empty() && !(headers.is_steady && headers.limit.is_some()) {
-            return Err(Problem::new("must have reset, or else limit and a steady refill"));
+            node.fail(&["must have reset, or else limit and a steady refill"]);
         }
-        Ok(headers)
+        headers
     }
 }
 
-fn ban(json: Json) -> Read<(Ban, When)> {
-    let object = Object::new(json, &["most", "spanMs", "status", "headers"])?;
+fn ban(node: &Node) -> (Ban, When) {
+    let object = node.object(&["most", "spanMs", "status", "headers"]);
     let ban = Ban {
-        most: object.need("most", read::count)?,
-        span: object.need("spanMs", read::positive)?,
+        most: read::count(&object.need("most")),
+        span: read::positive(&object.need("spanMs")),
     };
-    Ok((ban, When::read(&object)?))
+    (ban, When::read(&object))
 }
 
 /// What inference may hold and still be stateless. A profile adds to what it inherits.
@@ -239,18 +246,17 @@ pub struct Inference {
 }
 
 impl Inference {
-    fn read(json: Json) -> Read<Self> {
-        let object =
-            Object::new(json, &["fields", "tools", "items", "state", "references", "cacheMark"])?;
-        let words = |key| object.get(key, Words::read).map(Option::unwrap_or_default);
-        Ok(Self {
-            fields: words("fields")?,
-            tools: words("tools")?,
-            items: words("items")?,
-            state: words("state")?,
-            references: words("references")?,
-            cache_mark: object.get("cacheMark", read::text)?,
-        })
+    fn read(node: &Node) -> Self {
+        let object = node.object(&["fields", "tools", "items", "state", "references", "cacheMark"]);
+        let words = |key| object.get(key, Words::read).unwrap_or_default();
+        Self {
+            fields: words("fields"),
+            tools: words("tools"),
+            items: words("items"),
+            state: words("state"),
+            references: words("references"),
+            cache_mark: object.get("cacheMark", read::text),
+        }
     }
 }
 
@@ -266,24 +272,22 @@ pub struct Replies {
 }
 
 impl Replies {
-    fn read(json: Json) -> Read<Self> {
+    fn read(node: &Node) -> Self {
         let keys =
             &["error", "throttle", "throttleHeaders", "streamError", "streamEvent", "unknownIs424"];
-        let object = Object::new(json, keys)?;
-        let body = |json: Json| {
-            json.is_object()
-                .then(|| crate::profile::print::compact(json))
-                .ok_or_else(|| Problem::must_be("an object"))
+        let object = node.object(keys);
+        let body = |node: &Node| {
+            node.must_be("an object", node.json.is_object());
+            crate::profile::print::compact(node.json)
         };
-        Ok(Self {
-            words_unknown: object.get("unknownIs424", read::flag)?,
-            error: object.get("error", body)?,
-            throttle: object.get("throttle", body)?,
-            stream_error: object.get("streamError", body)?,
-            stream_event: object.nullable("streamEvent", read::line)?,
-            throttle_headers: object.map("throttleHeaders", |name, json| {
-                Ok((read::header_name(name)?, read::line(json)?))
-            })?,
-        })
+        Self {
+            words_unknown: object.get("unknownIs424", read::flag),
+            error: object.get("error", body),
+            throttle: object.get("throttle", body),
+            stream_error: object.get("streamError", body),
+            stream_event: object.nullable("streamEvent", read::line),
+            throttle_headers: object
+                .map("throttleHeaders", |name, node| (node.header_name(name), read::line(node))),
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! Names that are made from a request, such as `{field.chat_id} {field.message_id}`.
 
-use super::pattern::is_name;
-use super::read::{self, Problem, Read};
+use super::read::{self, Node, is_name};
 use super::test::Pointer;
-use crate::wire::{Json, cut};
+use crate::wire::{cut, pieces};
+
+/// The names that every request has.
+const GIVEN: [&str; 5] = ["method", "path", "url", "route", "model"];
 
 #[derive(Debug)]
 pub struct Template {
@@ -20,7 +22,7 @@ pub struct Part {
 
 #[derive(Debug)]
 pub enum Source {
-    /// A placeholder of the route's pattern or of the base. Failing that, one of [`Source::GIVEN`].
+    /// A placeholder of the route's pattern or of the base. Failing that, one of [`GIVEN`].
     Named(String),
     /// In the query, or else in the body.
     Field(Pointer),
@@ -29,59 +31,43 @@ pub enum Source {
 }
 
 impl Template {
-    pub fn read(json: Json) -> Read<Self> {
-        let text = read::text(json)?;
+    /// `is_captured` says which placeholders the route's patterns and the base have.
+    pub fn read(node: &Node, is_captured: &dyn Fn(&str) -> bool) -> Self {
+        let text = read::text(node);
         let (mut parts, mut rest) = (Vec::new(), text.as_str());
         while !rest.is_empty() {
             let (literal, opened) = cut(rest, b'{');
             let (inside, after) = cut(opened, b'}');
-            let mut part = Part { text: literal.into(), sources: Vec::new(), is_optional: true };
-            if literal.len() < rest.len() {
-                if inside.len() == opened.len() {
-                    return Err(Problem::new("has a { with no }"));
-                }
-                part.is_optional = inside.ends_with('?');
-                for source in inside.trim_end_matches('?').split('|') {
-                    part.sources.push(Source::new(source)?);
-                }
+            if literal.len() < rest.len() && (inside.len() == opened.len() || inside.is_empty()) {
+                node.fail(&["has a { with no }, or with nothing before it"]);
             }
-            parts.push(part);
+            let names = inside.strip_suffix('?');
+            let sources = pieces(names.unwrap_or(inside), b'|')
+                .map(|name| Source::new(name, node, is_captured));
+            let is_optional = names.is_some() || inside.is_empty();
+            parts.push(Part { text: literal.into(), sources: sources.collect(), is_optional });
             rest = after;
         }
-        Ok(Self { parts })
-    }
-
-    /// Refuses a `{name}` that is neither given for every request nor `is_captured`.
-    pub fn check(&self, is_captured: &dyn Fn(&str) -> bool) -> Read<()> {
-        for source in self.parts.iter().flat_map(|part| &part.sources) {
-            if let Source::Named(name) = source
-                && !Source::GIVEN.contains(&name.as_str())
-                && !is_captured(name)
-            {
-                return Err(Source::unknown(name));
-            }
-        }
-        Ok(())
+        Self { parts }
     }
 }
 
 impl Source {
-    const GIVEN: [&str; 5] = ["method", "path", "url", "route", "model"];
-
-    fn new(text: &str) -> Read<Self> {
-        Ok(match cut(text, b'.') {
-            _ if is_name(text) => Self::Named(text.into()),
-            (_, "") => return Err(Self::unknown(text)),
-            ("field", name) => Self::Field(Pointer::new(&["/", name].concat())?),
-            ("query", name) => Self::Query(name.into()),
-            ("header", name) => Self::Header(read::header_name(name)?),
-            _ => return Err(Self::unknown(text)),
-        })
-    }
-
-    fn unknown(name: &str) -> Problem {
-        let allowed = "}, but may use only a placeholder of `match` or `base`, {field.NAME}, \
-            {query.NAME}, {header.NAME}, {method}, {path}, {url}, {route} and {model}";
-        Problem::new(&["uses {", name, allowed].concat())
+    fn new(text: &str, node: &Node, is_captured: &dyn Fn(&str) -> bool) -> Self {
+        match cut(text, b'.') {
+            ("field", name) if !name.is_empty() => {
+                Self::Field(Pointer::new(&["/", name].concat(), node))
+            }
+            ("query", name) if !name.is_empty() => Self::Query(name.into()),
+            ("header", name) if !name.is_empty() => Self::Header(node.header_name(name)),
+            _ => {
+                if !(is_name(text) && (GIVEN.contains(&text) || is_captured(text))) {
+                    let allowed = "}, but may use only a placeholder of `match` or `base`, {field.NAME}, \
+                        {query.NAME}, {header.NAME}, {method}, {path}, {url}, {route} and {model}";
+                    node.fail(&["uses {", text, allowed]);
+                }
+                Self::Named(text.into())
+            }
+        }
     }
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::glob::Glob;
-use super::read::{self, Object, Problem, Read};
-use crate::wire::Json;
+use super::read::{self, Node};
+use crate::wire::{Json, cut};
 
 /// Each step of a pointer reads a body again, and is a level of recursion.
 const DEEPEST: usize = 16;
@@ -14,21 +14,26 @@ const DEEPEST: usize = 16;
 pub struct Pointer(pub Vec<String>);
 
 impl Pointer {
-    pub fn read(json: Json) -> Read<Self> {
-        Self::new(&read::text(json)?)
+    pub fn read(node: &Node) -> Self {
+        Self::new(&read::text(node), node)
     }
 
-    pub fn new(text: &str) -> Read<Self> {
-        let mut steps = read::short(text)?.split('/');
-        if steps.next() != Some("") || steps.clone().count() > DEEPEST {
-            return Err(Problem::must_be(
-                "a JSON Pointer of at most 16 steps, such as \"/error/code\"",
-            ));
+    /// `node` has `text` as its value or as its key.
+    #[inline(never)]
+    pub fn new(text: &str, node: &Node) -> Self {
+        let (mut steps, mut rest) = (Vec::new(), node.short(text));
+        while let Some(after) = rest.strip_prefix('/') {
+            let (step, _) = cut(after, b'/');
+            steps.push(step.replace("~1", "/").replace("~0", "~"));
+            rest = after.get(step.len()..).unwrap_or_default();
         }
-        Ok(Self(steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect()))
+        let allowed = "a JSON Pointer of at most 16 steps, such as \"/error/code\"";
+        node.must_be(allowed, rest.is_empty() && steps.len() <= DEEPEST);
+        Self(steps)
     }
 
     /// The values that it points to, but for `null` and the empty string.
+    #[inline(never)]
     pub fn find<'a>(&self, json: Json<'a>) -> Vec<Json<'a>> {
         let mut found = Vec::new();
         Self::follow(&self.0, json, &mut found);
@@ -72,34 +77,34 @@ enum Wanted {
 impl Test {
     pub const KEYS: &[&str] = &["is", "not", "above"];
 
-    pub fn read(json: Json) -> Read<Self> {
-        let test = if json.is_object() {
-            let object = Object::new(json, Self::KEYS)?;
-            Self {
-                is: object.list("is", Wanted::read)?,
-                not: object.list("not", Wanted::read)?,
-                above: object.get("above", |json| {
-                    json.raw.parse().map_err(|_| Problem::must_be("a number"))
-                })?,
-            }
+    #[inline(never)]
+    pub fn read(node: &Node) -> Self {
+        let mut test = Self { is: Vec::new(), not: Vec::new(), above: None };
+        if node.json.is_object() {
+            let object = node.object(Self::KEYS);
+            (test.is, test.not) =
+                (object.list("is", &Wanted::read), object.list("not", &Wanted::read));
+            test.above = object.get("above", read::number);
+            object.need("above").must_be("a number", !test.above.is_some_and(f64::is_nan));
         } else {
-            Self { is: read::list(json, Wanted::read)?, not: Vec::new(), above: None }
-        };
-        if test.is.is_empty() && test.not.is_empty() && test.above.is_none() {
-            return Err(Problem::new("must not be empty"));
+            test.is = node.list(&Wanted::read);
         }
-        Ok(test)
+        if test.is.is_empty() && test.not.is_empty() && test.above.is_none() {
+            node.fail(&["must not be empty"]);
+        }
+        test
     }
 
-    pub fn of_header(name: &str, json: Json) -> Read<(String, Self)> {
-        Ok((read::header_name(name)?, Self::read(json)?))
+    pub fn of_header(name: &str, node: &Node) -> (String, Self) {
+        (node.header_name(name), Self::read(node))
     }
 
-    pub fn at_pointer(pointer: &str, json: Json) -> Read<(Pointer, Self)> {
-        Ok((Pointer::new(pointer)?, Self::read(json)?))
+    pub fn at_pointer(pointer: &str, node: &Node) -> (Pointer, Self) {
+        (Pointer::new(pointer, node), Self::read(node))
     }
 
     /// `values` is all that was found in the place, which may be nothing.
+    #[inline(never)]
     pub fn holds(&self, values: &[Cow<str>]) -> bool {
         let is_met = |wanted: &Wanted| match wanted {
             Wanted::Absent => values.is_empty(),
@@ -119,17 +124,17 @@ impl Test {
 }
 
 impl Wanted {
-    fn read(json: Json) -> Read<Self> {
-        Ok(match json.raw {
+    fn read(node: &Node) -> Self {
+        match node.json.raw {
             "null" => Self::Absent,
-            "true" | "false" => Self::Flag(json.raw == "true"),
-            _ if json.is_string() => Self::Text(Glob::read(json)?),
-            number => Self::Number(
-                number
-                    .parse()
-                    .map_err(|_| Problem::must_be("a string, a number, true, false or null"))?,
-            ),
-        })
+            "true" | "false" => Self::Flag(read::flag(node)),
+            _ if node.json.is_string() => Self::Text(Glob::read(node)),
+            _ => {
+                let number = read::number(node);
+                node.must_be("a string, a number, true, false or null", !number.is_nan());
+                Self::Number(number)
+            }
+        }
     }
 
     fn is(&self, value: &str) -> bool {

@@ -133,6 +133,7 @@ fn read_choices(choices: Json) -> Event {
 }
 
 /// Whether `json` is blank, or an object in which all but `labels` is.
+#[inline(never)]
 fn has_only(json: Json, labels: &[&str]) -> bool {
     json.is_blank()
         || (json.is_object()
@@ -142,6 +143,7 @@ fn has_only(json: Json, labels: &[&str]) -> bool {
 }
 
 /// Whether the value of an `error` member is one. Some servers fill it with blanks when all is well.
+#[inline(never)]
 pub fn is_error(error: Json) -> bool {
     let says_something = |json: Json| !json.is_blank() && !matches!(json.raw, "false" | "0");
     if error.is_object() {
