@@ -216,7 +216,7 @@ pub fn decision(event: &Event) -> String {
             let ground = match event.ground {
                 Some(Ground::Unprocessed) | None => "not processed",
                 Some(Ground::Repeatable) => "safe to repeat",
-                Some(Ground::Deduplicated) => "safe under its nonce",
+                Some(Ground::Deduplicated) => "safe under its key or nonce",
                 Some(Ground::OnUnknown) => "may be sent twice, by onUnknown",
             };
             format!("attempt {attempt} {cause}, {ground}; retry in {delay}{source}")
