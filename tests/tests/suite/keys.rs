@@ -9,14 +9,18 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rand::{RngExt, SeedableRng};
-use reprise_host::{Entry, Swap, open_store};
+use http::Request;
+use reprise_cli::case::Script;
+use reprise_cli::report::Report;
+use tower::{Layer, ServiceExt};
+use reprise_host::{Body, Entry, Swap, open_store};
 use reprise_tests::process::{self, Daemon, eventually, free_address};
 use reprise_tests::{SECRET, in_repo};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::support::{BINARY, Ended, delivered, flood, reprise, run, script, telegram_url, world};
+use crate::support::{BINARY, Ended, delivered, flood, policy, replies, reprise, run, script, telegram_url, world};
 
 fn scratch() -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
@@ -207,20 +211,30 @@ async fn a_call_in_flight_is_listed_only_once_its_process_has_died() {
     assert_eq!(listed(&store).await.len(), 1);
 }
 
+/// Makes the call that the sample store has records of, with `script` in place of the network.
+async fn order(store: &Path, script: &Script, key: &str) -> Report {
+    let request = Request::post("https://shop.example/orders").header("reprise-key", key);
+    let request = request.header("reprise-retry", "keyLifeMs=null").body(Body::from("{}")).unwrap();
+    let script = script.clone();
+    let transport = tower::service_fn(move |request| {
+        let script = script.clone();
+        async move { script.receive(request).await?.give().await }
+    });
+    Report::of(policy().store(store).build().unwrap().layer(transport).oneshot(request).await).await
+}
+
 #[tokio::test]
 async fn a_store_of_version_1_still_opens() {
     let (_folder, store) = scratch();
     fs::copy(in_repo("tests/stores/version-1.store"), &store).unwrap();
     let rows = listed(&store).await;
     assert_eq!(rows.iter().map(|row| &row["key"]).collect::<Vec<_>>(), ["lost"]);
-    // A call that was sent to this URL would end `exhausted`, since nothing listens there.
-    for (key, code, reason) in [("sent", 0, "already-applied"), ("lost", 5, "interrupted")] {
-        let mut send = reprise();
-        send.args(["send", "--format", "json", "--store"]).arg(&store);
-        send.args(["-H", &format!("reprise-key: {key}"), "-d", "{}", "http://127.0.0.1:1/orders"]);
-        let ended = run(&mut send).await;
-        assert!(ended.code == Some(code) && ended.out.contains(reason), "{ended:?}");
+    let script = Script::new(&replies(json!([{ "status": 500 }])));
+    for (key, outcome, body) in [("sent", "ok", r#"{"order":17}"#), ("lost", "unknown", "unknown")] {
+        let report = order(&store, &script, key).await;
+        assert!(report.outcome == outcome && report.body.unwrap().contains(body), "{key}");
     }
+    assert!(script.seen().is_empty());
 }
 
 #[tokio::test]
