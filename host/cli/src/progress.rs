@@ -19,7 +19,8 @@ pub fn say(line: impl Display) {
 /// Writes events. On a terminal, a wait also shows its reason and a countdown.
 #[derive(Clone)]
 pub struct Progress {
-    format: Format,
+    /// None to write nothing.
+    format: Option<Format>,
     /// The line at the bottom of a terminal.
     status: Option<ProgressBar>,
     /// What is being waited for, and until when.
@@ -47,18 +48,21 @@ impl Progress {
                 ProgressStyle::with_template("{msg}{countdown}").expect("the template is valid");
             ProgressBar::no_length().with_style(style.with_key("countdown", countdown))
         });
-        Self { format, status, wait }
+        Self { format: Some(format), status, wait }
+    }
+
+    pub fn silent() -> Self {
+        Self { format: None, status: None, wait: Arc::default() }
     }
 
     pub fn event(&self, event: &Event) {
         let is_routine = event.outcome == Some(Outcome::Ok) && event.attempt == 1;
         match self.format {
-            Format::Json => say(event_json(event)),
-            Format::Text
-                if is_routine
-                    || (event.kind == EventKind::Wait
-                        && event.delay_ms.is_none_or(|delay| delay < 1e3)) => {}
-            Format::Text => self.line(event_line(event)),
+            Some(Format::Json) => say(event_json(event)),
+            _ if is_routine
+                || (event.kind == EventKind::Wait
+                    && event.delay_ms.is_none_or(|delay| delay < 1e3)) => {}
+            _ => self.note(event_line(event)),
         }
         let Some(status) = &self.status else { return };
         let delay = event.delay_ms.filter(|_| event.outcome.is_none());
@@ -77,7 +81,14 @@ impl Progress {
         }
     }
 
-    pub fn line(&self, line: impl Display) {
+    /// Writes an event only as JSON, where there are too many for people to read.
+    pub fn event_for_programs(&self, event: &Event) {
+        if self.format == Some(Format::Json) {
+            say(event_json(event));
+        }
+    }
+
+    fn line(&self, line: impl Display) {
         match &self.status {
             Some(status) => status.suspend(|| say(line)),
             None => say(line),
@@ -86,7 +97,7 @@ impl Progress {
 
     /// Writes a line for people, which JSON output leaves out.
     pub fn note(&self, line: impl Display) {
-        if self.format == Format::Text {
+        if self.format == Some(Format::Text) {
             self.line(line);
         }
     }

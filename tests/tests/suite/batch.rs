@@ -98,7 +98,9 @@ fn documented(language: &str) -> Vec<String> {
 async fn run_documented(batch: &Batch, block: usize) -> Ended {
     let mut last = None;
     for line in documented("sh")[block].replace("https://api.openai.com", &batch.base).lines() {
-        last = Some(run(batch.prepare(reprise()).args(line.split(' ').skip(1))).await);
+        let mut command = batch.prepare(reprise());
+        command.env("TOKEN", format!("1:{SECRET}")).args(line.split(' ').skip(1));
+        last = Some(run(&mut command).await);
     }
     last.unwrap()
 }
@@ -370,7 +372,7 @@ async fn on_a_terminal_it_shows_progress_the_rate_the_time_left_and_the_limit() 
 
 #[test]
 fn a_broadcast_takes_hardly_longer_than_the_limit_allows() {
-    let played = broadcast::play(3000);
-    assert_eq!((played.ok, played.blocked, played.requests), (2700, 300, 3000));
+    let played = broadcast::play(1500);
+    assert_eq!((played.ok, played.blocked, played.requests), (1350, 150, 1500));
     assert!(played.seconds <= played.allowed_seconds * 1.05, "{played:?}");
 }

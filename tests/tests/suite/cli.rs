@@ -96,7 +96,7 @@ async fn a_bad_config_url_or_flag_gets_one_message_and_nothing_is_sent() {
         (&["send", "--config", "absent.json5", &url], "absent.json5: no such file"),
         (
             &["send", "--provider", "telegraph", &url],
-            "the provider must be one of telegram, discord",
+            "the provider must be one of anthropic, azure",
         ),
         (&["send", &url.replace("http://", "")], "the URL must start with http:// or https://"),
         (&["send", &url.replace("http", "ftp")], "the URL must start with http:// or https://"),
@@ -295,9 +295,9 @@ async fn explain_plays_a_case_under_the_users_settings_and_checks_it() {
     let ended = run(reprise().current_dir(&folder).args(["explain", "case.json"])).await;
     let timeline = "case 1
      0.000 s  -> request, which gets 503
-     0.000 s     attempt 1 unavailable (503), not processed; retry in 400 ms (backoff)
+     0.000 s     attempt 1 unavailable (503), not processed; retry in 400 ms (backoff) [rule telegram.turned-away]
      0.400 s  -> request, which gets 429
-     0.400 s     deferred after 2 attempts: throttled (429). Come back in 3600 s (asked for by Retry-After)
+     0.400 s     deferred after 2 attempts: throttled (429). Come back in 3600 s (asked for by Retry-After) [rule base.throttled]
 
 1 passed, 0 failed
 ";

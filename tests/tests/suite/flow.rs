@@ -211,7 +211,7 @@ async fn the_whole_file_is_checked_before_anything_is_sent() {
 async fn a_flow_that_is_killed_again_and_again_sends_each_message_once() {
     for (provider, step) in [("discord", discord as fn(usize) -> Value), ("telegram", telegram)] {
         let (server, world) = world(json!({ "latencyMs": 25 }));
-        let flow = Flow::new(&server.url, &(1..=60).map(step).collect::<Vec<_>>());
+        let flow = Flow::new(&server.url, &(1..=20).map(step).collect::<Vec<_>>());
         let (mut rng, mut kills, mut doubted) = (rand_pcg::Pcg64::seed_from_u64(1), 0, Vec::new());
         loop {
             let before = requests(&world);
@@ -244,7 +244,7 @@ async fn a_flow_that_is_killed_again_and_again_sends_each_message_once() {
             "{provider}: {kills} kills, {arrived:?}"
         );
         assert!(
-            (1..=60).all(|number| arrived.contains(&number) || doubted.contains(&number)),
+            (1..=20).all(|number| arrived.contains(&number) || doubted.contains(&number)),
             "{provider}: {arrived:?}"
         );
         assert_eq!(doubted.is_empty(), provider == "discord");

@@ -8,19 +8,21 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use rand::{RngExt, SeedableRng};
 use http::Request;
+use rand::{RngExt, SeedableRng};
 use reprise_cli::case::Script;
 use reprise_cli::report::Report;
-use tower::{Layer, ServiceExt};
 use reprise_host::{Body, Entry, Swap, open_store};
 use reprise_tests::process::{self, Daemon, eventually, free_address};
 use reprise_tests::{SECRET, in_repo};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
+use tower::{Layer, ServiceExt};
 
-use crate::support::{BINARY, Ended, delivered, flood, policy, replies, reprise, run, script, telegram_url, world};
+use crate::support::{
+    BINARY, Ended, delivered, flood, policy, replies, reprise, run, script, telegram_url, world,
+};
 
 fn scratch() -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
@@ -230,7 +232,8 @@ async fn a_store_of_version_1_still_opens() {
     let rows = listed(&store).await;
     assert_eq!(rows.iter().map(|row| &row["key"]).collect::<Vec<_>>(), ["lost"]);
     let script = Script::new(&replies(json!([{ "status": 500 }])));
-    for (key, outcome, body) in [("sent", "ok", r#"{"order":17}"#), ("lost", "unknown", "unknown")] {
+    for (key, outcome, body) in [("sent", "ok", r#"{"order":17}"#), ("lost", "unknown", "unknown")]
+    {
         let report = order(&store, &script, key).await;
         assert!(report.outcome == outcome && report.body.unwrap().contains(body), "{key}");
     }

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use reprise_host::{Builder, Outcome, Policy};
+use reprise_host::{Builder, Outcome};
 use serde_json::json;
 
 use self::index::Index;
@@ -89,8 +89,7 @@ impl Batch {
         let policy = common.policy().store(keyed::store_name(common).unwrap_or(store.clone()));
         let (policy, progress) = (policy.build()?, Progress::new(common.format));
         let shutdown = Shutdown::on_signals(&policy, &progress);
-        let display = (progress, common.format);
-        let summary = Runner::new(job, policy, caller::network(), shutdown, display)?.run().await;
+        let summary = Runner::new(job, policy, caller::network(), shutdown, progress)?.run().await;
 
         let Summary { tally, earlier, failure } = &summary;
         // What a failed write has lost is made good by running again.
@@ -122,13 +121,12 @@ impl Batch {
         Ok(exit_code(outcome))
     }
 
-    /// Runs the batch over any transport, and listens for no signal.
+    /// Runs the batch over any transport, and listens for no signal. No thread ticks on the wall
+    /// clock, so it can run in virtual time.
     pub async fn run_over(self, policy: Builder, transport: Transport) -> Result<Summary> {
-        let job = self.open().await?;
-        let policy: Policy = policy.store(records::path_for(&job.results.path)).build()?;
-        let (shutdown, display) =
-            (Shutdown::new(&policy), (Progress::new(Format::Text), Format::Text));
-        Ok(Runner::new(job, policy, transport, shutdown, display)?.run().await)
+        let (job, policy) = (self.open().await?, policy.call_stores().build()?);
+        let (shutdown, progress) = (Shutdown::new(&policy), Progress::silent());
+        Ok(Runner::new(job, policy, transport, shutdown, progress)?.run().await)
     }
 
     /// A batch that is refused for its requests leaves no file behind.

@@ -18,10 +18,10 @@ use super::requests::{Line, Requests};
 use super::tally::{Meter, Tally};
 use crate::bounded::bounded;
 use crate::caller::{Caller, Destination, Ended, Transport};
+use crate::keyed;
 use crate::progress::Progress;
 use crate::report::{MAX_REPLY, Report, bare_conclusion};
 use crate::shutdown::Shutdown;
-use crate::{Format, keyed};
 
 /// The most that the bodies of the lines in the window may come to, beyond the last one.
 const WINDOW_BYTES: usize = 16 << 20;
@@ -51,7 +51,6 @@ pub struct Runner {
     caller: Caller,
     shutdown: Shutdown,
     progress: Progress,
-    format: Format,
     window: JoinSet<Finished>,
     window_bytes: usize,
     has_read_all: bool,
@@ -65,7 +64,7 @@ impl Runner {
         policy: Policy,
         transport: Transport,
         shutdown: Shutdown,
-        (progress, format): (Progress, Format),
+        progress: Progress,
     ) -> Result<Self> {
         let mut tally = Tally::default();
         job.index.items().iter().filter_map(|item| item.result).for_each(|ended| tally.add(ended));
@@ -80,7 +79,6 @@ impl Runner {
             job,
             shutdown,
             progress,
-            format,
         })
     }
 
@@ -95,7 +93,8 @@ impl Runner {
                 _ = redraw.tick() => {
                     let is_due = written_at.elapsed() >= PROGRESS_EVERY;
                     let (tally, policy) = (&self.summary.tally, &self.caller.policy);
-                    let mut line = || meter.line(tally, &policy.status(), !self.has_read_all);
+                    let is_full = !self.has_read_all && !self.has_room();
+                    let mut line = || meter.line(tally, &policy.status(), is_full);
                     if !self.progress.show(&mut line) && is_due {
                         self.progress.note(line());
                         written_at = Instant::now();
@@ -155,10 +154,8 @@ impl Runner {
         let request = self.request(&line)?;
         let length = request.headers().get(CONTENT_LENGTH);
         let size = length.and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
-        let progress = (self.format == Format::Json).then(|| self.progress.clone());
-        let call = self.caller.call(request, move |event| {
-            progress.iter().for_each(|progress| progress.event(event));
-        });
+        let progress = self.progress.clone();
+        let call = self.caller.call(request, move |event| progress.event_for_programs(event));
         let ending = call.finish(Destination::Memory(MAX_REPLY), self.shutdown.forced());
         self.window_bytes += size;
         self.window.spawn(async move { (line.id, size, ending.await) });
