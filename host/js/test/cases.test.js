@@ -7,7 +7,7 @@ const cases = await control("GET", "/cases?clock=real");
 // A listener for events takes a call off the shortcuts.
 for (const isListening of [true, false]) {
   describe(`every case that sockets can play, ${isListening ? "with" : "without"} onEvent`, {
-    concurrency: 32,
+    concurrency: 20,
   }, () => {
     for (const { index, name } of cases) {
       it(name, async () => {

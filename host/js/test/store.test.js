@@ -1,7 +1,7 @@
 // Keys and holds that outlast a process.
 
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { text } from "node:stream/consumers";
@@ -88,7 +88,7 @@ it("a hold survives a process that exits at once, and the store keeps none alive
 it("the command and the package share one file", async (t) => {
   const [store, server] = [storeIn(t), await script(SENT)];
   const viaCommand = (key) =>
-    run(process.env.REPRISE_COMMAND ?? join(ROOT, ".tools/bin/reprise"), [
+    run(join(ROOT, ".tools/bin/reprise"), [
       ...["--store", store, "send", "-X", "POST", `${server.url}/bot${TOKEN}/sendMessage`],
       ...["-H", `reprise-key: ${key}`, "--json", '{"chat_id":1,"text":"hello"}'],
     ]);
@@ -98,6 +98,24 @@ it("the command and the package share one file", async (t) => {
   await viaCommand("second");
   assert.equal(endOf(await say(fetch, server, "second")), "ok already-applied");
   assert.equal(await count(server), 2);
+});
+
+it("a store of version 1, as the Rust host wrote it, still opens", async (t) => {
+  const store = storeIn(t);
+  copyFileSync(join(ROOT, "tests/stores/version-1.store"), store);
+  const inner = t.mock.fn();
+  const order = (key) =>
+    realFetch({ store, fetch: inner })(
+      "https://shop.example/orders",
+      post({}, { headers: { "reprise-key": key } }),
+    );
+  const sent = await order("sent");
+  assert.deepEqual(
+    [endOf(sent), sent.status, await sent.json()],
+    ["ok already-applied", 201, { order: 17 }],
+  );
+  const lost = await order("lost").then(endOf, ({ outcome }) => outcome);
+  assert.deepEqual([lost.split(" ")[0], inner.mock.callCount()], ["unknown", 0]);
 });
 
 it("senders that are killed at random repeat nothing, and lose nothing in silence", async (t) => {

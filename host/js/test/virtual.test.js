@@ -20,12 +20,10 @@ async function playVirtually(run, { epochMs = EPOCH_MS, seed = [7, 11] } = {}) {
     fetch: server,
     onEvent: (event) => events.push(event),
   });
-  // The cases leave redirects to the caller, as the Rust host does.
-  const manual = (url, init) => fetch(url, { ...init, redirect: "manual" });
   const results = await Promise.all(
     run.calls.map(async (call) => {
       if (call.atMs > 0) await new Promise((ring) => clock.alarm(call.atMs, ring, "wait"));
-      const result = await resultOf(send(manual, call), errors);
+      const result = await resultOf(send(fetch, call), errors);
       return { ...result, startedMs: call.atMs, endedMs: clock.now() - epochMs };
     }),
   );

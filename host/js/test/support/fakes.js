@@ -51,19 +51,22 @@ export function optionsOf({ provider, config, env }) {
   return { provider: provider ?? undefined, config: config ?? undefined, env, isolated: true };
 }
 
-/** Makes one of a run's calls. */
+/** Makes one of a run's calls. The cases leave redirects to the caller, as the Rust host does. */
 export function send(fetch, { url, method, headers, bodyBase64 }) {
   const body = bodyBase64 ? Buffer.from(bodyBase64, "base64") : undefined;
-  return fetch(url, { method, headers, body });
+  return fetch(url, { method, headers, body, redirect: "manual" });
 }
 
 /** Starts each of a run's calls at its time, and gives what `makeCall` made of each. */
-export async function schedule(run, makeCall) {
+export async function schedule(run, makeCall, isReady = () => true) {
   const started = performance.now();
   const now = () => performance.now() - started;
   const results = [];
+  let lastAtMs = 0;
   for (const [index, call] of [...run.calls.entries()].sort(([, a], [, b]) => a.atMs - b.atMs)) {
     while (call.atMs > now()) await sleep(Math.max(call.atMs - now(), 1));
+    while (call.atMs > lastAtMs && !isReady()) await sleep(5);
+    lastAtMs = call.atMs;
     const startedMs = now();
     results[index] = makeCall(call).then((result) => ({ ...result, startedMs, endedMs: now() }));
   }
@@ -75,7 +78,11 @@ export async function play(run, { isListening = true, client } = {}) {
   const log = [];
   const onEvent = isListening ? (event) => log.push(event) : undefined;
   const fetch = createFetch({ ...optionsOf(run), onEvent });
-  const results = await schedule(run, (call) => resultOf(send(fetch, call), log));
+  // Where a case's replies take no time, a later call counts on their having come, on any machine.
+  const isInstant = (reply) => !reply.delayMs && !reply.chunks && reply.fault !== "stall";
+  const hasSettled = () => fetch.census().calls === fetch.census().waiting;
+  const isReady = run.replies.length > 0 && run.replies.every(isInstant) ? hasSettled : undefined;
+  const results = await schedule(run, (call) => resultOf(send(fetch, call), log), isReady);
   const output = inspect(log, { depth: null, maxArrayLength: null });
   return { ...(await run.check({ results, output, client })), left: fetch.census().calls };
 }
