@@ -127,27 +127,8 @@ export class Call implements Owner {
     this.#award(driver);
     this.#close();
     this.trace?.end();
-    const answer = (): void => {
-      try {
-        const hasFailed = conclusion && conclusion.outcome !== "ok";
-        if (
-          hasFailed &&
-          this.#deliveredWith &&
-          !this.#delivery &&
-          driver.last instanceof Incoming
-        ) {
-          this.#openBody(driver.last, this.#deliveredWith).write(driver.last.takeKept());
-        }
-        if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
-        else this.#pending?.resolve(this.#responseOf(driver, conclusion));
-      } catch (error) {
-        this.#pending?.reject(error);
-      }
-      this.#pending = undefined;
-      this.client.callEnded();
-    };
-    if (this.#recording) this.#recording.then(answer);
-    else answer();
+    if (this.#recording) this.#recording.then(() => this.#answer(driver, conclusion));
+    else this.#answer(driver, conclusion);
   }
 
   /** See {@link Owner.abort}. */
@@ -226,6 +207,23 @@ export class Call implements Owner {
     this.#stopKeepAlive?.();
     this.#lease?.release();
     this.outgoing.body.release();
+  }
+
+  #answer(driver: Driver, conclusion: Conclusion | undefined): void {
+    const [{ last }, headers] = [driver, this.#deliveredWith];
+    try {
+      // A delivered body that came whole needs a stream after all if it is to end in an error.
+      const isFailed = conclusion !== undefined && conclusion.outcome !== "ok";
+      if (isFailed && headers && !this.#delivery && last instanceof Incoming) {
+        this.#openBody(last, headers).write(last.takeKept());
+      }
+      if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
+      else this.#pending?.resolve(this.#responseOf(driver, conclusion));
+    } catch (error) {
+      this.#pending?.reject(error);
+    }
+    this.#pending = undefined;
+    this.client.callEnded();
   }
 
   #responseOf(driver: Driver, conclusion: Conclusion | undefined): Response {

@@ -106,6 +106,24 @@ describe("a reply that came in time is not a timeout", { concurrency: true }, ()
   }
 });
 
+it("nor is a send lost when it was another call's handler that blocked", async (t) => {
+  const held = [];
+  const url = await serve(t, ({ socket, url }, response) => {
+    const answer = () => response.end(() => setTimeout(() => socket.destroy(), 400));
+    if (url === "/next") return answer();
+    if (held.push(answer) === 3) for (const each of held) each();
+    return undefined;
+  });
+  const source = `${PRELUDE}
+    const fetch = createFetch();
+    const call = (path) => end(fetch("${url}/" + path, POST));
+    let left = 3;
+    // The first handler leaves an idle connection, the second blocks, and the third sends.
+    const handle = () => (--left === 1 ? block(1000) && "ok" : left === 0 ? call("next") : "ok");
+    console.log(...new Set(await Promise.all([1, 2, 3].map((n) => call(n).then(handle)))));`;
+  assert.equal(await runModule(source), "ok");
+});
+
 describe("a TLS handshake that fails has sent nothing", () => {
   const rows = {
     "a reset": (socket) => socket.resetAndDestroy(),

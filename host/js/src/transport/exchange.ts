@@ -78,8 +78,9 @@ export class Exchange {
       try {
         init = this.#prepare(hop, isBlind);
         this.#hasStarted = true;
+        const startedAt = performance.now();
         response = await send(hop.url, init);
-        this.#transport.answered(response);
+        this.#transport.answered(response, startedAt);
       } catch (error) {
         const failure = nameFailure(error, hop.url, init, this.#dispatch?.isUnsent === true);
         this.wasRedirected ||= isBlind && failure !== "invalid-request";

@@ -1,3 +1,4 @@
+import { PAUSE_MS } from "../clock.js";
 import type { Settings } from "../component.js";
 import type { Outgoing } from "../outgoing.js";
 import { later, node, runtime } from "../platform.js";
@@ -11,7 +12,10 @@ export type Send = (url: string, init: RequestInit) => Promise<Response>;
 /** How long after the event loop last read its sockets a pooled connection is still trusted. */
 const FRESH_MS = 5;
 
-/** When the event loop was last seen reading its sockets. */
+/** A loop that is blocked in every turn must still get its requests out. */
+const MAX_TURNS = 4;
+
+/** The event loop has read its sockets since this time. */
 let polledAt = Number.NEGATIVE_INFINITY;
 let polling: Promise<void> | undefined;
 
@@ -41,16 +45,7 @@ export class Transport {
   readiness(): Promise<void> | undefined {
     if (!this.#hasSockets || !node || runtime === "workerd") return undefined;
     if (!polling && performance.now() - polledAt < FRESH_MS) return undefined;
-    polling ??= new Promise((resolve) => {
-      // The first turn may be the one that is running, whose reading is over.
-      later(() =>
-        later(() => {
-          polledAt = performance.now();
-          polling = undefined;
-          resolve();
-        }),
-      );
-    });
+    polling ??= poll();
     return polling;
   }
 
@@ -59,9 +54,26 @@ export class Transport {
     forbidResends(init, () => isRepeatable(this.#settings, outgoing));
   }
 
-  /** Learns from a response. Only one that came over a network has a URL. */
-  answered(response: Response): void {
+  /**
+   * Learns from the response to a request that started at `startedAt`, by `performance.now`. Sockets
+   * have been read since then, though other work may have blocked the loop after that.
+   */
+  answered(response: Response, startedAt: number): void {
+    // Only a response that came over a network has a URL.
     this.#hasSockets ||= Boolean(response.url);
-    if (this.#hasSockets) polledAt = performance.now();
+    if (this.#hasSockets) polledAt = Math.max(polledAt, startedAt);
   }
+}
+
+/** Lets the event loop read its sockets, and again if that turn was itself blocked. */
+async function poll(): Promise<void> {
+  const turn = (): Promise<void> => new Promise((resolve) => later(resolve));
+  // The turn that is running may have done its reading already.
+  await turn();
+  for (let left = MAX_TURNS; left > 0; left -= 1) {
+    polledAt = performance.now();
+    await turn();
+    if (performance.now() - polledAt < PAUSE_MS) break;
+  }
+  polling = undefined;
 }

@@ -15,7 +15,12 @@ import { restyle } from "../response.js";
 /** As much of undici's `Dispatcher` as `fetch` uses. */
 interface Dispatcher {
   readonly isMockActive?: boolean;
-  dispatch(options: { headersTimeout?: number }, handler: Handler): boolean;
+  dispatch(options: DispatchOptions, handler: Handler): boolean;
+}
+
+interface DispatchOptions {
+  headersTimeout?: number;
+  body?: unknown;
 }
 
 /** The callbacks of a request, under their names before undici 8 and since. */
@@ -65,6 +70,7 @@ export class SingleDispatch implements Dispatcher {
   readonly signalOwner: unknown;
   readonly #callers: Dispatcher | undefined;
   readonly #clock: Clock;
+  readonly #body: unknown;
   #masked: number | undefined;
   #abort: Abort | undefined;
   #isAborted = false;
@@ -78,6 +84,7 @@ export class SingleDispatch implements Dispatcher {
     this.signalOwner = signalOwner;
     this.#callers = options.dispatcher;
     this.#clock = clock;
+    this.#body = init.body;
     options.dispatcher = this;
     init.redirect = REDIRECT;
   }
@@ -93,8 +100,10 @@ export class SingleDispatch implements Dispatcher {
   }
 
   /** Passes the request on. A dispatcher that the caller gave keeps its own timeout. */
-  dispatch(options: { headersTimeout?: number }, handler: Handler): boolean {
+  dispatch(options: DispatchOptions, handler: Handler): boolean {
     if (!this.#callers) options.headersTimeout = 0;
+    // `fetch` passes every body through a stream, which costs as much as the policy does.
+    if (typeof this.#body === "string" || ArrayBuffer.isView(this.#body)) options.body = this.#body;
     if (handler.onRequestStart) this.#watch(handler);
     if (handler.onConnect) this.#watchLegacy(handler);
     this.wasQueued = !this.#inner().dispatch(options, handler);
