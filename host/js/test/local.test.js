@@ -6,6 +6,7 @@ import { describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT, script } from "./support/fakes.js";
 import {
+  DISPATCHER,
   failureOf,
   launchModule,
   listen,
@@ -47,7 +48,7 @@ it("the wait for a pooled connection is not the attempt's time", async () => {
   const server = await script({ status: 200, delayMs: 400 });
   const source = `${PRELUDE}
     new Response();
-    const Agent = globalThis[Symbol.for("undici.globalDispatcher.1")].constructor;
+    const Agent = globalThis[${DISPATCHER}].constructor;
     const init = { ...POST, dispatcher: new Agent({ connections: 1 }) };
     const fetch = createFetch({ retry: { attempts: 1, attemptTimeoutMs: 1400 } });
     const call = (_, i) => end(fetch("${server.url}/" + i, init));

@@ -8,6 +8,7 @@ import { inspect } from "node:util";
 import { CallError } from "reprise-retry";
 import { script, TOKEN } from "./support/fakes.js";
 import {
+  DISPATCHER,
   failureOf,
   listen,
   post,
@@ -177,7 +178,7 @@ it("Node's timeout for the response head gives way, but the caller's own does no
     import { createFetch } from "reprise-retry";
     const fetch = createFetch({ retry: { attempts: 1 } });
     new Response();
-    const key = Symbol.for("undici.globalDispatcher.1");
+    const key = ${DISPATCHER};
     const dispatcher = new globalThis[key].constructor({ headersTimeout: 100 });
     globalThis[key] = dispatcher;
     const calls = [fetch("${url}"), fetch("${url}", { dispatcher })];

@@ -117,8 +117,11 @@ export class Exchange {
 
   /** Gives up on the response, and closes the request. */
   abandon(): TransportError {
-    const isShort = !this.#hasStarted || this.#dispatch?.wasQueued;
-    const failure: Failure = !this.isUnsent ? "timeout" : isShort ? "shortage" : "connect";
+    let failure: Failure = "timeout";
+    if (this.isUnsent) {
+      const isShort = !this.#hasStarted || this.#dispatch?.isBehindOthers(this.#request.url);
+      failure = isShort ? "shortage" : "connect";
+    }
     this.#isAbandoned = true;
     this.#dispatch?.abort();
     this.#controller?.abort();

@@ -12,9 +12,11 @@ import type { Clock } from "../clock.js";
 import { node } from "../platform.js";
 import { restyle } from "../response.js";
 
-/** As much of undici's `Dispatcher` as `fetch` uses. */
+/** As much of undici's `Dispatcher` as is used here and by `fetch`. */
 interface Dispatcher {
   readonly isMockActive?: boolean;
+  /** An `Agent` has them for each origin, since undici 7. */
+  readonly stats?: Record<string, { running?: number } | undefined>;
   dispatch(options: DispatchOptions, handler: Handler): boolean;
 }
 
@@ -64,7 +66,7 @@ export function isBuiltIn(send: unknown): boolean {
 export class SingleDispatch implements Dispatcher {
   /** When the request got a connection, and began to leave. */
   sentAt: number | undefined;
-  /** Whether it found its pool of connections full. */
+  /** Whether its pool had no connection ready for it. */
   wasQueued = false;
   /** What has to stay alive, for as long as the request is open, for the caller's signal to fire. */
   readonly signalOwner: unknown;
@@ -97,6 +99,11 @@ export class SingleDispatch implements Dispatcher {
   /** Whether no byte of the request has left. A mock does not say when one would have. */
   get isUnsent(): boolean {
     return this.sentAt === undefined && !this.isMockActive;
+  }
+
+  /** Whether it waits behind other requests to `url`'s origin, and not for a server to connect. */
+  isBehindOthers(url: string): boolean {
+    return this.wasQueued && this.#inner().stats?.[new URL(url).origin]?.running !== 0;
   }
 
   /** Passes the request on. A dispatcher that the caller gave keeps its own timeout. */

@@ -13,6 +13,9 @@ import { createFetch } from "reprise-retry";
 import { VirtualClock } from "reprise-retry/testing";
 import { ROOT } from "./fakes.js";
 
+/** Source for the key under which Node keeps its global dispatcher. */
+export const DISPATCHER = `Symbol.for("undici.globalDispatcher.${Number.parseInt(process.versions.undici, 10) >= 8 ? 2 : 1}")`;
+
 /** Runs a program to its end. */
 export const run = promisify(execFile);
 
