@@ -19,7 +19,7 @@ import {
 import { VirtualClock } from "reprise-retry/testing";
 import { Telegraf } from "telegraf";
 import { script, TOKEN, world } from "./support/fakes.js";
-import { failureOf, post, realFetch, until } from "./support/local.js";
+import { failureOf, post, realFetch, runModule, until } from "./support/local.js";
 import { SDKS, streaming } from "./support/models.js";
 
 const quick = (options) => ({ env: {}, clock: new VirtualClock(), ...options });
@@ -184,6 +184,21 @@ describe("Telegraf", () => {
     assert.match(error.message, /exhausted \(reset\)/);
     assert.doesNotMatch(inspect(error, { depth: null }), /FAKESECRET/);
     assert.equal(await count(run), 3);
+  });
+
+  it("keeps nothing of a call that is over", async () => {
+    const source = `
+      import { withTelegraf } from "reprise-retry/presets";
+      import { Telegraf } from "telegraf";
+      const fetch = async () => Response.json({ ok: true, result: "x".repeat(50_000) });
+      const { telegram } = withTelegraf(new Telegraf("1:token"), { fetch });
+      async function round() {
+        for (let call = 0; call < 400; call++) await telegram.getMe();
+        await new Promise(setImmediate).then(() => gc());
+        return process.memoryUsage().heapUsed;
+      }
+      console.log(-(await round()) + (await round()));`;
+    assert.ok(Number(await runModule(source, { flags: ["--expose-gc"] })) < 2e6);
   });
 
   it("is aborted in a wait", async () => {

@@ -39,6 +39,8 @@ export function agentsFor(send: Send): (url: { href: string }) => Agent {
         gone.abort();
         far.destroy();
       });
+      // Node keeps a parser for each connection until it closes.
+      outer.once("close", () => near.destroy());
       const handle: Handler = (request, response) => {
         relay(send, href, request, response, gone.signal).catch((error) =>
           near.destroy(worded(error)),
