@@ -31,26 +31,18 @@ async function playVirtually(run, { epochMs = EPOCH_MS, seed = [7, 11] } = {}) {
   return { events, results, output, requests: server.requests };
 }
 
-describe("every case that needs a virtual clock", { concurrency: 8 }, async () => {
-  for (const { index, name } of await control("GET", "/cases?clock=virtual")) {
-    it(name, async () => {
-      const run = await start(`/cases/${index}`);
-      const { events, ...played } = await playVirtually(run);
-      assert.deepEqual((await run.check(played)).problems, []);
-    });
-  }
-});
-
 const comparable = ({ call, waitedMs, ...event }) =>
   Object.fromEntries(Object.entries(event).filter(([, value]) => value != null));
 
-describe("the same seed and clock give the Rust host's events", { concurrency: 8 }, async () => {
+describe("every case passes, with the Rust host's events", { concurrency: 8 }, async () => {
   for (const [index, name] of (await control("GET", "/cases")).entries()) {
-    const expected = await control("GET", `/cases/${index}/events`);
-    if (!expected) continue;
     it(name, async () => {
-      const { events } = await playVirtually(await start(`/cases/${index}`), expected);
-      assert.deepEqual(events.map(comparable), expected.events.map(comparable));
+      const run = await start(`/cases/${index}`);
+      // A case of several calls has none.
+      const expected = (await control("GET", `/cases/${index}/events`)) ?? undefined;
+      const { events, ...played } = await playVirtually(run, expected);
+      assert.deepEqual((await run.check(played)).problems, []);
+      if (expected) assert.deepEqual(events.map(comparable), expected.events.map(comparable));
     });
   }
 });
