@@ -13,7 +13,7 @@ mod spec;
 mod template;
 mod test;
 
-pub use errors::{ErrorFormat, ErrorRule, When};
+pub use errors::{ErrorRule, When};
 pub use filter::Filter;
 pub use glob::Words;
 pub use outline::{Outline, Sign};

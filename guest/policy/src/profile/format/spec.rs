@@ -3,7 +3,7 @@
 use super::errors::{ErrorFormat, ErrorRule, REACHES, When};
 use super::glob::Words;
 use super::pattern::Pattern;
-use super::read::{self, Node, Object};
+use super::read::{self, Node};
 use super::route::Route;
 use super::test::Pointer;
 use crate::Millis;
