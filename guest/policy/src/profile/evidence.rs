@@ -123,8 +123,7 @@ impl<'e, 'a> Evidence<'e, 'a> {
     /// Whether all that `when` asks of the request and of the response's head holds.
     #[inline]
     pub fn head_meets(&self, when: &When) -> bool {
-        when.statuses.iter().any(|range| range.contains(&self.status))
-            && self.rest_of_head_meets(when)
+        when.has_status(self.status) && self.rest_of_head_meets(when)
     }
 
     #[inline(never)]

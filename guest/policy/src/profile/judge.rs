@@ -17,8 +17,11 @@ impl Operation {
             return Treatment::Pass;
         }
         let evidence = Evidence::of_head(self, response, &[]);
-        let may_matter = |rule: &ErrorRule| {
-            rule.when.reads_body() && (rule.when.spent.is_some() || evidence.head_meets(&rule.when))
+        // The limits are not read here, so a rule that asks about them may always matter.
+        let may_matter = |ErrorRule { when, .. }: &ErrorRule| {
+            when.has_status(status)
+                && when.reads_body()
+                && (when.spent.is_some() || evidence.head_meets(when))
         };
         let has_rule = || self.find_rule(&may_matter).is_some();
         if status >= 300 {

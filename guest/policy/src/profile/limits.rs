@@ -31,7 +31,12 @@ impl Operation {
 fn read(names: &LimitHeaders, response: &Response) -> Option<Reading> {
     let Response { headers, now, .. } = *response;
     let Some(remaining) = &names.remaining else { return hooks::read_ratelimit(headers) };
-    let remaining = hint::number(headers.get(remaining)?)?;
+    let remaining = match headers.get(remaining) {
+        Some(remaining) => hint::number(remaining)?,
+        // Some servers give only the reset, and only when they refuse.
+        None if response.status == 429 && !names.is_steady => 0.0,
+        None => return None,
+    };
     let limit = names.limit.as_ref().and_then(|name| hint::number(headers.get(name)?));
     let reset =
         names.reset.iter().find_map(|name| hint::Time::of_reset(headers.get(name)?, names.unit));

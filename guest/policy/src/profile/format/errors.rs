@@ -12,7 +12,7 @@ use crate::{Millis, Reason};
 /// What a response, and the request that it answers, must be like.
 #[derive(Debug)]
 pub struct When {
-    pub statuses: Vec<RangeInclusive<u16>>,
+    statuses: Vec<RangeInclusive<u16>>,
     pub headers: Vec<(String, Test)>,
     pub body: Vec<(Pointer, Test)>,
     pub message: Option<Test>,
@@ -49,6 +49,11 @@ impl When {
             code: object.get("code", Test::read),
             effects: object.list("effect", &|node| node.choice(EFFECTS).unwrap_or_default()),
         }
+    }
+
+    #[inline]
+    pub fn has_status(&self, status: u16) -> bool {
+        self.statuses.iter().any(|range| range.contains(&status))
     }
 
     pub fn reads_body(&self) -> bool {

@@ -18,6 +18,8 @@ pub struct Stream {
     /// The event that is being put together.
     name: String,
     data: String,
+    /// Whether `data` is one line that may be all of it. Each event is looked at once for that.
+    may_be_whole: bool,
     dialect: Dialect,
     /// A bit for each choice that has begun, and for each that has finished.
     begun: u64,
@@ -139,6 +141,7 @@ impl Stream {
         match field {
             "event" => value.trim_ascii().clone_into(&mut self.name),
             "data" => {
+                self.may_be_whole = self.data.is_empty();
                 append(&mut self.data, value);
                 if !self.tail.is_empty() {
                     self.dispatch();
@@ -156,9 +159,10 @@ impl Stream {
         }
     }
 
-    fn is_data_whole(&self) -> bool {
+    fn is_data_whole(&mut self) -> bool {
         let data = self.data.trim_ascii();
-        data == "[DONE]" || (data.ends_with('}') && Json::new(data, 0).is_whole_object())
+        std::mem::take(&mut self.may_be_whole)
+            && (data == "[DONE]" || Json::new(data, 0).is_whole_object())
     }
 
     fn dispatch(&mut self) {

@@ -43,6 +43,8 @@ fn plain_http() {
             (r#"400 => {"__type":"com.amazon#ThrottlingException"}"#, "Unprocessed throttled"),
             ("408", "Unprocessed not-accepted"),
             ("409", "Permanent refused"),
+            ("429; x-ratelimit-reset: 2027-01-01T00:02:00Z", "Unprocessed throttled 120000"),
+            ("403; x-ratelimit-reset: 30", "Permanent refused"),
             (r#"429 => {"retry_after":"2.5"}"#, "Unprocessed throttled 2500"),
             ("429 => Slow down. Try again in 2 minutes.", "Unprocessed throttled 120000"),
             ("429; ratelimit: limit=9, remaining=0, reset=7", "Unprocessed throttled 7000"),
@@ -233,6 +235,19 @@ fn models() {
             ),
             ("307; location: /a", "Permanent redirected"),
             ("408", "Doubtful timeout"),
+            (
+                &error(429, r#""code":"1308","message":"It will reset at 2027-01-01 08:00:00""#),
+                "Permanent quota-spent",
+            ),
+            (&error(429, r#""message":"Too many tokens per day""#), "Permanent quota-spent"),
+            (
+                &error(429, r#""message":"Tokens per day (TPD). Try again in 9m""#),
+                "Unprocessed throttled 540000",
+            ),
+            (
+                &error(429, r#""message":"Limits apply per minute and per day""#),
+                "Unprocessed throttled",
+            ),
             (
                 "429; x-ratelimit-remaining: 0; x-ratelimit-reset: 1798848000000",
                 "Unprocessed throttled 86400000",
