@@ -11,6 +11,7 @@ import { toEvent } from "./events.js";
 import { Incoming } from "./incoming.js";
 import { Lease } from "./lease.js";
 import type { Outgoing } from "./outgoing.js";
+import { runtime } from "./platform.js";
 import { worded } from "./response.js";
 import { watch } from "./signal.js";
 import { CallTrace } from "./tracing.js";
@@ -73,10 +74,13 @@ export class Call implements Owner {
     const step = driver.enter(!loading && !signal?.aborted);
     signal?.throwIfAborted();
     this.#unwatch = signal && watch(signal, () => this.abort(signal.reason));
-    this.#lease = Lease.take(
-      () => this.#cancel(),
-      () => this.abort(new Error("the worker's request stopped running")),
-    );
+    if (runtime === "workerd") {
+      this.#lease = new Lease({
+        onRenewal: () => this.client.store?.pulse(),
+        evict: () => this.#cancel(),
+        onLost: () => this.abort(new Error("the worker's request stopped running")),
+      });
+    }
     driver.run(loading ?? step);
   }
 

@@ -6,8 +6,6 @@
  * on a timer of its own that it is alive, and cancels those that no longer do.
  */
 
-import { runtime } from "./platform.js";
-
 const RENEW_MS = 250;
 /** How long a lease may go without renewal before it is suspect, and again before it is lost. */
 const PATIENCE_MS = 1000;
@@ -15,28 +13,33 @@ const PATIENCE_MS = 1000;
 /** The live leases, the one renewed longest ago first. */
 const leases = new Set<Lease>();
 
+/** The call that has a lease. */
+export interface Holder {
+  /** Runs in the call's own request, four times a second. */
+  onRenewal(): void;
+  /** Frees the call's place. It runs in another request, and so must settle no promise of the call's. */
+  evict(): void;
+  /** Follows in the call's own request, should that turn out to be running after all. */
+  onLost(): void;
+}
+
 /** A call's claim to its place. */
 export class Lease {
   /** Whether another call has taken this one for dead. */
   isLost = false;
-  readonly #evict: () => void;
+  readonly #holder: Holder;
   readonly #timer: ReturnType<typeof setInterval>;
   #checkAt = 0;
   #isSuspect = false;
 
-  /**
-   * Takes a lease, on the one runtime that needs it.
-   *
-   * `evict` runs in another request, and so must settle no promise and do no I/O. `onLost` follows
-   * in the call's own request, should that turn out to be running after all.
-   */
-  static take(evict: () => void, onLost: () => void): Lease | undefined {
-    return runtime === "workerd" ? new Lease(evict, onLost) : undefined;
-  }
-
-  private constructor(evict: () => void, onLost: () => void) {
-    this.#evict = evict;
-    this.#timer = setInterval(() => (this.isLost ? onLost() : this.#renew()), RENEW_MS);
+  /** Takes a lease, which only workerd needs. */
+  constructor(holder: Holder) {
+    this.#holder = holder;
+    this.#timer = setInterval(() => {
+      if (this.isLost) return holder.onLost();
+      this.#renew();
+      holder.onRenewal();
+    }, RENEW_MS);
     this.#renew();
   }
 
@@ -67,6 +70,6 @@ export class Lease {
   #lose(): void {
     leases.delete(this);
     this.isLost = true;
-    this.#evict();
+    this.#holder.evict();
   }
 }

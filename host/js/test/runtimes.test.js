@@ -145,3 +145,12 @@ describe("on workerd, a chat is not left stuck", () => {
     assert.deepEqual(await callAll([say(server, "next")]), [["ok", '{"ok":true}']]);
   });
 });
+
+it("on workerd, a store of the user's own serves overlapping requests and engines", async (t) => {
+  const [callAll, server] = [await viaWorker(t), await script({ ...SENT, delayMs: 4000 }, SENT)];
+  const keyed = (key, engine) => callAll([{ ...say(server, key), key, engine }]);
+  const ends = await Promise.all([keyed("a", 0), keyed("a", 0), keyed("a", 1), keyed("a", 1)]);
+  ends.push(await keyed("b", 1), await keyed("b", 0));
+  assert.deepEqual(ends.flat(), Array(6).fill(["ok", '{"ok":true}']));
+  assert.equal((await server.requests()).length, 2);
+});

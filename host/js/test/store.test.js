@@ -6,7 +6,6 @@ import { dirname, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { text } from "node:stream/consumers";
 import { describe, it } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { StoreError } from "reprise-retry";
 import { ROOT, script, TOKEN } from "./support/fakes.js";
 import {
@@ -19,6 +18,7 @@ import {
   serve,
   until,
 } from "./support/local.js";
+import { memoryStore } from "./support/portable.js";
 
 const SENT = { status: 200, json: { ok: true, result: { message_id: 7 } } };
 const storeIn = (t) => join(scratch(t), "reprise.db");
@@ -29,24 +29,6 @@ function say(fetch, { url }, key) {
   const init = post({ chat_id: 1, text: "hello" });
   if (key) init.headers["reprise-key"] = key;
   return fetch(`${url}/bot${TOKEN}/sendMessage`, init);
-}
-
-/** A store of a user's own, which answers late. */
-function memoryStore() {
-  const [records, entries] = [new Map(), new Map()];
-  return {
-    swap: async (swaps) => {
-      await sleep(2);
-      return swaps.map(({ key, expected, value, expires }) => {
-        const record = records.get(key);
-        const was = record?.expires > Date.now() ? record.value : undefined;
-        if (value !== undefined && was === expected) records.set(key, { value, expires });
-        return was;
-      });
-    },
-    put: (list) => list.map((entry) => entries.set(entry.key, entry)),
-    read: () => sleep(20, [...entries.values()]),
-  };
 }
 
 for (const [kind, make] of Object.entries({ "a file": storeIn, "a user's own": memoryStore })) {

@@ -1,7 +1,7 @@
 /** Keeping an engine and a store in step: swaps in groups, and entries in both directions. */
 
 import type { Entry, Swap, Swapped } from "../component.js";
-import { later } from "../platform.js";
+import { later, runtime } from "../platform.js";
 import type { Store, StoredEntry } from "./store.js";
 
 const TICK_MS = 250;
@@ -11,6 +11,12 @@ const PATIENCE_MS = 10_000;
 const LOAD_MS = 1000;
 /** The expiry of what never expires. */
 const NEVER = 1e15;
+
+/**
+ * On workerd a timer or a promise belongs to one request, and dies with it. So there no call waits
+ * for another's work on the store, and the live calls take turns to tick.
+ */
+const SHARES_WORK = runtime !== "workerd";
 
 /** The engine's side of a link. */
 export interface Sharer {
@@ -30,6 +36,7 @@ export class Link {
   /** The instance that has been given the store's entries, or is waiting for them. */
   #loaded: Sharer | undefined;
   #loading: Promise<void> | undefined;
+  #tickedAt = Number.NEGATIVE_INFINITY;
   #needsAll = true;
   #isReading = false;
   /** The swaps that wait for the next commit. */
@@ -61,11 +68,17 @@ export class Link {
 
   /** Gives an instance what is in the store, once. A call must wait for the promise, if any. */
   loadInto(instance: Sharer): Promise<void> | undefined {
-    if (this.#loaded === instance) return this.#loading;
-    this.#loaded = instance;
-    this.#needsAll = true;
-    instance.share(true);
-    this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+    if (this.#loaded !== instance) {
+      this.#loaded = instance;
+      this.#needsAll = true;
+      instance.share(true);
+    } else if (SHARES_WORK) {
+      return this.#loading;
+    } else if (!this.#needsAll && !this.#isTickDue()) {
+      return undefined;
+    }
+    if (SHARES_WORK) this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+    else this.#beat(instance);
     Object(this.#ticker).unref?.();
     const loaded = (): void => {
       this.#loading = undefined;
@@ -74,13 +87,18 @@ export class Link {
     return this.#loading;
   }
 
+  /** Ticks if that is due, where the link has no timer of its own. */
+  pulse(): void {
+    if (!SHARES_WORK && this.#isTickDue()) this.#tick();
+  }
+
   /** Makes a swap, together with the others that come in this turn of the event loop. */
   swap(swap: Swap): Promise<Swapped> {
     return new Promise((answer) => {
       this.#swaps.push({ swap, answer });
-      if (this.#isCommitting) return;
+      if (!SHARES_WORK) this.#commit();
+      else if (!this.#isCommitting) later(() => this.#commit());
       this.#isCommitting = true;
-      later(() => this.#commit());
     });
   }
 
@@ -94,7 +112,7 @@ export class Link {
     for (const { key, value, ttlMs } of entries) {
       this.#unwritten.set(key, { key, value, expires: expiryOf(ttlMs) });
     }
-    if (this.#isWriting || this.#unwritten.size === 0) return;
+    if ((SHARES_WORK && this.#isWriting) || this.#unwritten.size === 0) return;
     this.#isWriting = true;
     queueMicrotask(() => this.#write());
   }
@@ -158,12 +176,22 @@ export class Link {
     }
   }
 
+  /** Shows other processes that this one is alive. */
+  #beat(instance: Sharer): void {
+    this.#tickedAt = Date.now();
+    instance.share(false);
+  }
+
+  #isTickDue(): boolean {
+    return Date.now() - this.#tickedAt >= TICK_MS;
+  }
+
   async #tick(): Promise<void> {
     try {
       const instance = this.#current();
       if (instance !== this.#loaded) return await this.loadInto(instance);
-      instance.share(false);
-      if (!this.#isReading) await this.#read(instance);
+      this.#beat(instance);
+      if (!SHARES_WORK || !this.#isReading) await this.#read(instance);
     } catch {
       // A store's failure has been logged, and a trap is reported by the calls that it ends.
     }
