@@ -183,6 +183,7 @@ impl Routes<'_, '_, '_> {
     }
 
     /// What an edit sets. One with uploads may add them to what is there, and so is always sent.
+    #[inline(never)]
     fn fields_set(&self) -> Option<Vec<Key>> {
         if Encoding::of(&self.request.head.headers) == Encoding::Multipart {
             return None;

@@ -46,6 +46,7 @@ impl<'e, 'a> Evidence<'e, 'a> {
     }
 
     /// Reads the error's message and codes, and the wait. With no `error`, the body stands for it.
+    #[inline(never)]
     pub fn read(&mut self, error: Option<Json<'a>>) {
         let body = Json::new(self.response.body, 0);
         self.error = error.unwrap_or(body);

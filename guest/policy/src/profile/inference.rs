@@ -34,6 +34,7 @@ const PROMPTS: [&str; 10] = [
 const POINTERS: [&str; 2] = ["item_reference", "compaction"];
 
 /// Adds the cost, the affinity and the state that a request's body shows.
+#[inline(never)]
 pub fn describe(operation: &mut Operation, request: &Request, counts_tokens: bool) {
     let profile = &*operation.profile;
     let json = |name: &str| request.field(name).as_ref().map(Field::json).unwrap_or_default();
@@ -103,6 +104,7 @@ fn is_in(profile: &Profile, list: fn(&Inference) -> &Words, word: &str) -> bool 
 }
 
 /// Whether every field, tool and item in `body` is known to do nothing but shape an answer.
+#[inline(never)]
 pub fn is_stateless(profile: &Profile, body: &Body) -> bool {
     // What follows a flaw in the JSON has not been read.
     let is_read = body.object.is_none_or(|object| {

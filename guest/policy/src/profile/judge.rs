@@ -79,6 +79,7 @@ impl Operation {
     }
 
     /// What the data of a stream's error event means.
+    #[inline(never)]
     pub fn judge_stream_error(&self, response: &Response) -> Verdict {
         let error = self.error_in(response.body).unwrap_or(Json::new(response.body, 0));
         let mut evidence = Evidence::of_head(self, response, &[]);
@@ -101,6 +102,7 @@ impl Operation {
     }
 
     /// An error inside a 200 is that error, except that the request was accepted and may have run.
+    #[inline(never)]
     fn judge_inner<'a>(
         &self,
         response: &Response<'a>,
@@ -134,6 +136,7 @@ impl Operation {
         }
     }
 
+    #[inline(never)]
     fn apply(
         &self,
         (rule, name): (&ErrorRule, Rule),

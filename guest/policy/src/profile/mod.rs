@@ -4,6 +4,9 @@
 //! that it extends. It answers three questions. Is this request safe to repeat, and what does it
 //! compete with ([`Profiles::describe`])? What happened ([`Operation::judge`])? And how long is the
 //! wait? What data cannot say is in [`hooks`], which profiles ask for by name.
+//!
+//! Many functions here are never inlined. That keeps the component small, and a host that compiles
+//! functions as they are called then compiles only what a request uses.
 
 mod catalog;
 mod credential;

@@ -19,6 +19,7 @@ pub fn compact(json: Json) -> String {
 }
 
 /// JSON5, in which whatever fits on a line stays on one.
+#[inline(never)]
 pub fn pretty(json: Json) -> String {
     let mut text = String::new();
     write(&mut text, json, 0, true);

@@ -35,6 +35,7 @@ impl RouteName {
         }
     }
 
+    #[inline(never)]
     fn of_words(pattern: &Pattern, profile: &Profile, request: &Request) -> Self {
         let path = request.path();
         let mut placeholders = Vec::new();

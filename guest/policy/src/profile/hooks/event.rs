@@ -38,6 +38,7 @@ struct Members<'a> {
     is_error: bool,
 }
 
+#[inline(never)]
 pub fn read(name: &str, data: &str) -> Event {
     let json = Json::new(data.trim_ascii_end(), 0);
     let mut found = Members::default();

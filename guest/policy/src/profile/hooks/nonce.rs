@@ -5,6 +5,7 @@ use crate::wire::{Body, Field, apply, quote, remove, splice};
 use crate::{Millis, Splice};
 
 /// Notes whether the caller enforces a nonce of its own, or leaves room for ours.
+#[inline(never)]
 pub fn read_nonce(operation: &mut Operation, body: &Body, life: Millis) {
     let payload = body.field("payload_json").map(Field::text);
     let inner = payload.as_deref().map(|payload| Body::from_text(payload, body.whole));

@@ -41,6 +41,7 @@ enum Dialect {
 
 impl Stream {
     /// Reads the next text, and says whether it brought content.
+    #[inline(never)]
     pub fn push(&mut self, text: &str) -> bool {
         let mut rest = text;
         if self.dialect == Dialect::Unseen && self.line.is_empty() {

@@ -1,12 +1,13 @@
 //! Tables of requests and responses, and what the profiles make of them.
 
 mod format;
+mod inference;
 mod requests;
 mod responses;
 mod scopes;
 mod streams;
 
-use super::{Operation, Preview, Profiles, Response, Verdict};
+use super::{Effect, Operation, Preview, Profiles, Response, Verdict};
 use crate::wire::{Body, Head, Headers};
 use crate::{Flow, Millis};
 
@@ -77,5 +78,14 @@ impl Table {
 impl Drop for Table {
     fn drop(&mut self) {
         assert!(self.0.is_empty() || std::thread::panicking(), "\n{}", self.0.join("\n"));
+    }
+}
+
+fn effect(operation: &Operation) -> &'static str {
+    match operation.effect {
+        Effect::None => "none",
+        Effect::Idempotent => "idempotent",
+        Effect::Deduplicated { .. } => "deduplicated",
+        Effect::Creates => "creates",
     }
 }

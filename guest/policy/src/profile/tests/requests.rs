@@ -74,15 +74,6 @@ fn settings_reach_the_profiles_that_extend_a_name_and_no_others() {
     assert!(profiles.get("model").is_none() && !profiles.names().contains(&"base"));
 }
 
-fn effect(operation: &Operation) -> &'static str {
-    match operation.effect {
-        Effect::None => "none",
-        Effect::Idempotent => "idempotent",
-        Effect::Deduplicated { .. } => "deduplicated",
-        Effect::Creates => "creates",
-    }
-}
-
 #[test]
 fn only_what_is_known_to_be_safe_is() {
     let slack = "POST https://slack.com/api";
@@ -139,78 +130,6 @@ fn only_what_is_known_to_be_safe_is() {
     for (request, wanted) in &cases {
         table.check(request, effect(&describe(request)), wanted);
     }
-}
-
-#[test]
-fn inference_is_stateless_only_with_what_the_profile_allows() {
-    // Each row gives whether it is stateless, and whether it names state.
-    let cases = [
-        (
-            r#""temperature":0.2,"top_k":4,"odd_penalty":-0.5,"odd_flag":false,"odd_list":[ ]"#,
-            true,
-            false,
-        ),
-        (r#""tools":[{"type":"function","name":"f"},{"type":"web_search"}]"#, true, false),
-        (
-            r#""tools":[{"name":"f","input_schema":{"properties":{"file_id":{"type":"string"}}}}]"#,
-            true,
-            false,
-        ),
-        (r#""tools":[{"functionDeclarations":[]},{"googleSearch":{}}]"#, true, false),
-        (r#""tools":[{"type":"shell","environment":{"type":"local"}}]"#, true, false),
-        (
-            r#""input":[{"role":"user","content":"\"file_id\":\"f\""},{"type":"function_call_output"}]"#,
-            true,
-            false,
-        ),
-        (r#""conversation":null,"background":false,"mcp_servers":[]"#, true, false),
-        (r#""previous_response_id":"r""#, true, true),
-        (r#""input":[{"type":"item_reference","id":"i"}]"#, true, true),
-        (r#""input":[{"content":[{"type":"input_file","file_id": "f"}]}]"#, true, true),
-        (r#""tools":[{"type":"file_search","vector_store_ids":["v"]}]"#, true, true),
-        (r#""cachedContent":"c""#, true, true),
-        (r#""background":true"#, false, false),
-        (r#""conversation":"c""#, false, true),
-        (r#""container":"c""#, false, true),
-        (r#""agent_reference":{"name":"a"}"#, false, true),
-        (r#""prompt":{"id":"pmpt_1"}"#, false, true),
-        (r#""session_id":7"#, false, false),
-        (r#""remember":true"#, false, false),
-        (r#""webhook":"https://a.example""#, false, false),
-        (r#""tools":[{"type":"mcp"}]"#, false, false),
-        (r#""tools":[{"type":"place_order"}]"#, false, false),
-        (r#""tools":[{"mcpServers":[{}]}]"#, false, false),
-        (r#""tools":{"type":"mcp"}"#, false, false),
-        (r#""tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]"#, false, false),
-        (r#""tools":[{"type":"code_interpreter","container":"c"}]"#, false, true),
-        (
-            r#""tools":[{"type":"shell","environment":{"type":"container_reference","container_id":"c"}}]"#,
-            false,
-            true,
-        ),
-        (r#""input":[{"type":"mcp_approval_response","approve":true}]"#, false, false),
-        (r#""input":[{"type":"additional_tools","tools":[{"type":"mcp"}]}]"#, false, false),
-        (r#""input":[{"role":"developer","tools":[{"type":"mcp"}]}]"#, false, false),
-        (r#""n":1 ]"conversation":"c""#, false, false),
-    ];
-    let mut table = Table::default();
-    for (fields, is_stateless, names_state) in cases {
-        let operation = describe(&format!(
-            r#"POST https://api.openai.com/v1/responses => {{"model":"m",{fields}}}"#
-        ));
-        table.check(
-            fields,
-            (operation.effect == Effect::None, operation.names_state),
-            (is_stateless, names_state),
-        );
-    }
-    let interaction = |fields| {
-        let url = "POST https://generativelanguage.googleapis.com/v1beta/interactions";
-        effect(&describe(&format!(r#"{url} => {{"input":"hi",{fields}}}"#)))
-    };
-    assert_eq!(interaction(r#""model":"g","store":false"#), "none");
-    assert_eq!(interaction(r#""model":"g""#), "creates");
-    assert_eq!(interaction(r#""agent":"a","store":false"#), "creates");
 }
 
 #[test]
@@ -328,44 +247,6 @@ fn we_add_a_key_only_where_the_server_is_known_to_honour_it() {
     ];
     for (request, dedupe) in cases {
         assert_eq!(describe(&request).dedupe, dedupe, "{request}");
-    }
-}
-
-#[test]
-fn a_prompt_is_charged_for_what_the_limit_counts() {
-    let long = "word ".repeat(8_000);
-    let picture = "aB3/".repeat(10_000);
-    let mark = r#""cache_control":{"type":"ephemeral"}"#;
-    let claude = "POST https://api.anthropic.com/v1/messages";
-    let cases = [
-        (claude, format!(r#""system":"{long}""#), 10_000.0..10_050.0),
-        (claude, format!(r#""system":[{{"text":"{long}",{mark}}}],"messages":[]"#), 0.0..50.0),
-        (claude, format!(r#""system":[{{{mark},"text":"{long}"}}],"messages":[]"#), 0.0..50.0),
-        (claude, format!(r#""system":"{long}","cache_control":null"#), 10_000.0..10_050.0),
-        (claude, format!(r#""tools":[{{{mark}}}],"system":"{long}""#), 10_000.0..10_050.0),
-        (claude, format!(r#"{mark},"system":"{long}""#), 0.0..1.0),
-        (claude, format!(r#""messages":[{{"data":"{picture}"}}]"#), 2_000.0..2_001.0),
-        (
-            "POST https://api.anthropic.com/v1/messages/count_tokens",
-            format!(r#""system":"{long}""#),
-            0.0..1.0,
-        ),
-        (
-            "POST https://api.openai.com/v1/responses",
-            format!(r#""input":"{long}",{mark}"#),
-            10_000.0..10_050.0,
-        ),
-        ("POST https://api.openai.com/v1/files", format!(r#""input":"{long}""#), 0.0..1.0),
-    ];
-    for (row, (line, fields, tokens)) in cases.into_iter().enumerate() {
-        let body = format!(r#"{{"model":"m",{fields}}}"#);
-        let ends = Preview::Ends { start: &body[..2048], end: &body[body.len() - 2048..] };
-        for preview in [None, Some(ends)] {
-            let cost = describe_with(&Profiles::default(), &format!("{line} => {body}"), preview)
-                .demand
-                .cost;
-            assert!(tokens.contains(&cost.input), "row {row}: {}", cost.input);
-        }
     }
 }
 

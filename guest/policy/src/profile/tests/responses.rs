@@ -3,7 +3,7 @@
 use super::*;
 use crate::profile::Treatment;
 
-fn check(request: &str, cases: &[(&str, &str)]) {
+pub fn check(request: &str, cases: &[(&str, &str)]) {
     let (operation, mut table) = (describe(request), Table::default());
     for (response, wanted) in cases {
         table.check(response, summary(&judge(&operation, response)).as_str(), wanted);
@@ -203,91 +203,6 @@ fn slack() {
     check(
         "POST https://slack.com/api/chat.delete",
         &[(&error("message_not_found"), "Redundant refused")],
-    );
-}
-
-#[test]
-fn models() {
-    let error = |status, members| format!(r#"{status} => {{"error":{{{members}}}}}"#);
-    check(
-        &format!("POST https://openrouter.ai/api/v1/chat/completions => {CHAT}"),
-        &[
-            (
-                r#"200 => {"choices":[{"message":{"content":"\"error\""}}],"error":null}"#,
-                "Success succeeded",
-            ),
-            (&error(200, r#""code":0,"message":"""#), "Success succeeded"),
-            ("200 => \n \n{\"error\":{\"code\":429}}", "Doubtful throttled"),
-            (&error(200, r#""code":"502""#), "Doubtful server-error"),
-            (&error(200, r#""code":402"#), "Permanent quota-spent"),
-            (&error(200, r#""code":400"#), "Permanent refused"),
-            (&error(200, r#""type":"overloaded_error""#), "Doubtful unavailable"),
-            (&error(200, r#""message":"odd""#), "Doubtful server-error"),
-            (r#"200 => {"choices":[{"error":{"code":503}}]}"#, "Doubtful unavailable"),
-            (r#"200 => {"object":"error","type":"BadRequestError"}"#, "Permanent refused"),
-            (r#"200 => {"error":"model not loaded"}"#, "Doubtful server-error"),
-            (
-                &error(
-                    200,
-                    r#""code":429,"metadata":{"headers":{"X-RateLimit-Reset":"1798761630000"}}"#,
-                ),
-                "Doubtful throttled 30000",
-            ),
-            ("307; location: /a", "Permanent redirected"),
-            ("408", "Doubtful timeout"),
-            (
-                &error(429, r#""code":"1308","message":"It will reset at 2027-01-01 08:00:00""#),
-                "Permanent quota-spent",
-            ),
-            (&error(429, r#""message":"Too many tokens per day""#), "Permanent quota-spent"),
-            (
-                &error(429, r#""message":"Tokens per day (TPD). Try again in 9m""#),
-                "Unprocessed throttled 540000",
-            ),
-            (
-                &error(429, r#""message":"Limits apply per minute and per day""#),
-                "Unprocessed throttled",
-            ),
-            (
-                "429; x-ratelimit-remaining: 0; x-ratelimit-reset: 1798848000000",
-                "Unprocessed throttled 86400000",
-            ),
-            (
-                &error(429, r#""code":"insufficient_quota","message":"Check your plan""#),
-                "Permanent quota-spent Credential",
-            ),
-            (
-                &error(
-                    429,
-                    r#""code":"insufficient_quota","message":"See a.example/e#token-limit""#,
-                ),
-                "Unprocessed throttled",
-            ),
-            (&error(429, r#""code":"1113""#), "Permanent quota-spent Credential"),
-            (
-                r#"429 => {"type":"error","error":{"type":"1113"}}"#,
-                "Permanent quota-spent Credential",
-            ),
-            (&error(400, r#""code":"Arrearage""#), "Permanent quota-spent Credential"),
-            (&error(429, r#""resets_in_seconds":600"#), "Unprocessed throttled 600000"),
-            (&error(429, r#""resets_at":1798761900"#), "Unprocessed throttled 300000"),
-            (
-                &error(429, r#""message":"limit: 0.5. Please retry in 4s""#),
-                "Unprocessed throttled 4000",
-            ),
-            (
-                &error(429, r#""message":"limit: 0, model: g. Please retry in 4s""#),
-                "Permanent quota-spent",
-            ),
-            (
-                r#"429 => {"object":"error","message":"Try again in 3s"}"#,
-                "Unprocessed throttled 3000",
-            ),
-            (r#"429 => {"detail":{"message":"Try again in 3s"}}"#, "Unprocessed throttled 3000"),
-            ("400; x-should-retry: true", "Doubtful refused"),
-            ("402; x-should-retry: true", "Permanent quota-spent"),
-            ("500; x-should-retry: false", "Doubtful server-error vetoed"),
-        ],
     );
 }
 

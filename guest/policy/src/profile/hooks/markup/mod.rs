@@ -32,6 +32,7 @@ pub struct PlainText {
 }
 
 /// Returns `None` if the request has no parse mode to take off.
+#[inline(never)]
 pub fn plain_text(query: &str, body: &Body) -> Option<PlainText> {
     if !body.whole {
         return None;
