@@ -8,6 +8,8 @@ use super::record::State;
 use super::retry;
 use super::shared::Shared;
 use super::targets::Choice;
+use crate::key::Key;
+use crate::profile::Effect;
 use crate::{Attempt, Outcome, Reason, Step};
 
 /// Takes the call through all that stands before an attempt: its key, its line, and the limits.
@@ -35,10 +37,13 @@ pub fn queue(call: &mut Call, was_waiting: bool, shared: &mut Shared) -> Option<
         }
         return call.wait(f64::INFINITY, Some(Reason::InLine), was_waiting, shared);
     }
-    if shared
-        .edits
-        .step_aside(&mut call.place, &mut shared.order, &mut shared.traffic.wake)
-        .is_some()
+    // The later edit may be waiting for this one's key.
+    let holds_key = call.keyed.as_ref().is_some_and(|keyed| keyed.is_open);
+    if !holds_key
+        && shared
+            .edits
+            .step_aside(&mut call.place, &mut shared.order, &mut shared.traffic.wake)
+            .is_some()
     {
         call.exchange.targets.withdraw(&[], shared);
         call.phase = Phase::Superseded;
@@ -50,6 +55,7 @@ pub fn queue(call: &mut Call, was_waiting: bool, shared: &mut Shared) -> Option<
         Choice::Go(at, permit) => {
             let attempt = call.with(shared, |it, cx| it.send(it.lead, at, permit, cx));
             let Some(keyed) = &mut call.keyed else { return Some(Step::Send(attempt)) };
+            keyed.target = call.exchange.targets.detour(at).map(|detour| detour.id);
             keyed.announce(&call.request, doubt_since, shared);
             call.phase = Phase::Recording(Box::new(attempt));
             None
@@ -84,7 +90,7 @@ fn heed(call: &mut Call, finding: Finding, was_waiting: bool, shared: &mut Share
             return call.wait(until, Some(Reason::InLine), was_waiting, shared);
         }
         Finding::Settled(end) => return call.finish(end),
-        Finding::Free(None) => take_up_resumed(call),
+        Finding::Free(None) => return take_up_resumed(call),
         Finding::Free(Some(record)) => {
             // The record is later than anything that the call was resumed from.
             let own = call.exchange.doubt_since.filter(|_| call.resumed.take().is_none());
@@ -96,6 +102,7 @@ fn heed(call: &mut Call, finding: Finding, was_waiting: bool, shared: &mut Share
                     State::Ended { reason, .. } => Some(reason),
                     State::Open { .. } => Some(Reason::Interrupted),
                 };
+                return stay_at(call, record.target);
             }
         }
     }
@@ -103,9 +110,21 @@ fn heed(call: &mut Call, finding: Finding, was_waiting: bool, shared: &mut Share
 }
 
 /// What was resumed is the same request, so a nonce of the caller's own is the same too.
-pub fn take_up_resumed(call: &mut Call) {
-    if let Some(nonce) = call.resumed.take() {
-        let own = call.request.operation.dedupe_id.and(call.request.nonce());
-        call.request.repeat(nonce.or(own).as_deref());
+pub fn take_up_resumed(call: &mut Call) -> Option<Step> {
+    let nonce = call.resumed.take()?;
+    let own = call.request.operation.dedupe_id.and(call.request.nonce());
+    call.request.repeat(nonce.or(own).as_deref());
+    stay_at(call, None)
+}
+
+/// Keeps a call to where an earlier one may have taken effect: at a target, or as the caller wrote it.
+fn stay_at(call: &mut Call, target: Option<Key>) -> Option<Step> {
+    if matches!(call.request.operation.effect, Effect::None) {
+        return None;
     }
+    match call.exchange.targets.find(target, &call.request) {
+        Some(at) => call.exchange.targets.pin(at),
+        None => return call.finish(End::new(Outcome::Unknown, Reason::Interrupted)),
+    }
+    None
 }

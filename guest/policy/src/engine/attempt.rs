@@ -1,10 +1,10 @@
 //! One request, from when it is sent until its body ends.
 
 use super::end::Kept;
-use super::response::{Incoming, KEPT_BYTES, Progress};
+use super::response::{Incoming, Progress, is_short_text};
 use crate::profile::{self, Kind, Operation, Response, Treatment, Verdict};
 use crate::traffic::{Feedback, Permit, Traffic};
-use crate::wire::{Headers, mentions, starts_with};
+use crate::wire::Headers;
 use crate::{Failure, Flow, Millis, Reason, Reply, hint};
 
 /// A refusal that is kept to be given again is no larger than this.
@@ -103,8 +103,12 @@ impl Attempt {
         let verdict = operation.judge(&head, &limits);
         let treatment = match operation.treatment(&head) {
             _ if !has_body => Treatment::Pass,
-            Treatment::Pass if self.terms.is_kept && is_short_text(headers, length) => {
-                if verdict.kind == Kind::Success { Treatment::Whole } else { Treatment::Error }
+            Treatment::Pass
+                if self.terms.is_kept
+                    && verdict.kind != Kind::Success
+                    && is_short_text(headers) =>
+            {
+                Treatment::Error
             }
             treatment => treatment,
         };
@@ -182,15 +186,5 @@ impl Attempt {
         // After a redirect the first server has seen the request, whatever came of the second.
         let is_counted = traffic.report(&mut self.permit, feedback, now) || self.is_redirected;
         self.verdict = Some((verdict, is_counted));
-    }
-}
-
-/// Whether a body is one that can be waited for and kept: JSON, or other text of a known size.
-fn is_short_text(headers: &Headers, length: Option<f64>) -> bool {
-    let kind = headers.get("content-type").unwrap_or_default();
-    let is_text = ["text/", "xml", "json", "urlencoded"].iter().any(|word| mentions(kind, word));
-    match length {
-        Some(length) => length <= KEPT_BYTES as f64 && (is_text || kind.is_empty()),
-        None => starts_with(kind, "application/json") && !starts_with(kind, "application/jsonl"),
     }
 }

@@ -4,6 +4,7 @@ use super::call::{Call, Phase};
 use super::edits::Fate;
 use super::end::{Circumstances, End};
 use super::exchange::Side;
+use super::response::Filler;
 use super::retry;
 use super::shared::Shared;
 use crate::profile::Effect;
@@ -26,8 +27,10 @@ pub fn conclude(call: &mut Call, side: Side, mut end: End, shared: &mut Shared) 
     }
     let is_wanted = call.keyed.is_some() || shared.edits.is_awaited(call.request.id);
     let response = is_wanted.then(|| {
-        let own = slot.attempt.as_ref().and_then(|attempt| attempt.kept());
-        end.reply.clone().or(own).or(slot.kept.as_ref().map(|kept| kept.0.clone()))
+        let success = slot.attempt.as_ref().filter(|_| end.outcome == Outcome::Ok);
+        let failure =
+            slot.kept.as_ref().filter(|_| !end.is_from_elsewhere).map(|kept| kept.0.clone());
+        end.reply.clone().or_else(|| success?.kept()).or(failure)
     });
     let (response, in_hand, target) =
         (response.flatten(), slot.in_hand, end.target.or(slot.target));
@@ -51,6 +54,7 @@ pub fn conclude(call: &mut Call, side: Side, mut end: End, shared: &mut Shared) 
         (Outcome::Ok, Some(kept)) if call.exchange.sent > 0 || end.reason == Reason::Superseded => {
             Fate::Applied(kept.clone())
         }
+        (_, Some(kept)) if end.is_redundant => Fate::Applied(kept.clone()),
         (Outcome::Unknown, _) => Fate::InDoubt,
         _ => Fate::NotApplied,
     };
@@ -59,8 +63,14 @@ pub fn conclude(call: &mut Call, side: Side, mut end: End, shared: &mut Shared) 
     let swap = keyed.and_then(|it| it.close(&call.request, &end, (doubt_since, response), shared));
 
     let (operation, attempts) = (&call.request.operation, call.exchange.spent);
-    let last_words = (call.exchange.is_kept_alive && !is_delivered && end.outcome != Outcome::Ok)
-        .then(|| operation.stream_error(&format!("reprise: {} ({})", end.outcome, end.reason)));
+    let filler = call.exchange.filler.filter(|_| !is_delivered && end.outcome != Outcome::Ok);
+    let last_words = filler.map(|filler| {
+        let message = format!("reprise: {} ({})", end.outcome, end.reason);
+        match filler {
+            Filler::Comment => operation.stream_error(&message),
+            Filler::Space => operation.profile.error_body(502, &message, None),
+        }
+    });
     let mut conclusion = match (is_untouched, is_delivered) {
         (true, _) => end.bare(attempts),
         (_, true) => Conclusion { headers: end.headers(attempts), ..end.bare(attempts) },

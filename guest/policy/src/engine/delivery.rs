@@ -12,6 +12,9 @@ pub fn deliver(call: &mut Call, shared: &mut Shared) -> Option<Step> {
     let ok = End::new(Outcome::Ok, Reason::Succeeded);
     let side = call.exchange.lead;
     let (attempt, _) = call.exchange.attempt(side, &call.request)?;
+    if let Some(inspection) = attempt.incoming.as_ref()?.gather(shared.now) {
+        return Some(Step::Inspect(inspection));
+    }
     let idle_timeout = call.request.settings.idle_timeout();
     let progress = attempt.incoming.as_mut()?.watch(idle_timeout, shared.now);
     if matches!(progress, Progress::Done(None)) || can_end_unwatched(call, shared) {

@@ -8,6 +8,7 @@ use super::request::{Request, combine};
 use crate::key::Key;
 use crate::profile::{Operation, Preview, Profile};
 use crate::settings::{Credential, Group, Target};
+use crate::traffic::{Demand, Rules};
 use crate::wire::{Body, Head, cut, mentions, starts_with};
 use crate::{Attempt, Splice};
 
@@ -66,19 +67,26 @@ pub fn plan(request: &Request, body: &Body) -> Result<Vec<Detour>, &'static str>
         !key.is_empty() && Key::default().child(given) == Key::default().child(key)
     };
     let presents = |key: &str| presented.iter().any(|given| is(given, key));
-    let is_token_its_key = token.is_some_and(presents);
+    let key_of = |target: &Target, is_given: &dyn Fn(&str) -> bool| matches!(&target.credential, Credential::Key(key) if is_given(key));
+    // What a caller presents only as proof of its right to the keys must not go on as its own key.
+    let (mut is_foreign_key, mut is_home_key) = (false, false);
+    for target in request.client.failover.iter().flat_map(|group| &group.targets) {
+        if key_of(target, &presents) {
+            let is_home = Head::parse("", &target.base_url, "").origin() == head.origin();
+            (is_foreign_key, is_home_key) = (is_foreign_key || !is_home, is_home_key || is_home);
+        }
+    }
+    let is_only_proof =
+        token.is_some_and(|token| presents(token) || (is_foreign_key && !is_home_key));
 
     let mut detours = Vec::new();
     if let Some(group) = request.group() {
-        let has_a_key =
-            |it: &Target| matches!(&it.credential, Credential::Key(key) if presents(key));
-        let may_spend = token.is_none_or(|token| {
-            is_token_its_key
-                || head.headers.all(TOKEN).any(|given| is(given, token))
-                || group.targets.iter().any(has_a_key)
-        });
+        let proves =
+            |key: &str| presents(key) || head.headers.all(TOKEN).any(|given| is(given, key));
+        let may_spend =
+            token.is_none_or(proves) || group.targets.iter().any(|it| key_of(it, &proves));
         let targets = group.targets.iter().filter(|target| match target.credential {
-            Credential::Callers => !is_token_its_key,
+            Credential::Callers => !is_only_proof,
             Credential::Key(_) | Credential::None => may_spend,
         });
         detours.extend(targets.filter_map(|target| Detour::new(request, body, group, target)));
@@ -91,12 +99,14 @@ pub fn plan(request: &Request, body: &Body) -> Result<Vec<Detour>, &'static str>
         || (operation.profile.is_model() && !operation.is_inference)
     {
         let own = detours.iter().find(|detour| detour.id == operation.demand.credential);
-        let first = detours.first().filter(|_| is_token_its_key || presented.is_empty());
+        let first = detours.first().filter(|_| is_only_proof || presented.is_empty());
         let account = own.or(first).map(|detour| detour.operation.demand.credential);
         detours.retain(|detour| Some(detour.operation.demand.credential) == account);
     }
-    if detours.is_empty() && is_token_its_key {
-        return Err("no configured key serves this request, and the proxy's token is not sent on");
+    if detours.is_empty() && is_only_proof {
+        return Err(
+            "no configured key serves this request, and the key that it presents is not for this server",
+        );
     }
     Ok(detours)
 }
@@ -108,6 +118,7 @@ impl Detour {
         let (base, own_query) = cut(&target.base_url, b'?');
         let is_foreign = Head::parse("", base, "").origin() != head.origin();
         let mut path = group.path_of(&head)?.to_owned();
+        (!is_foreign || !has_fixed_secret(request, body, group)).then_some(())?;
         let mut splices = Vec::new();
         if let (Some(new), Some(old)) = (&target.model, &own.model)
             && new != old
@@ -123,6 +134,10 @@ impl Detour {
             Credential::Callers => Strip::Nothing,
             Credential::Key(_) | Credential::None => Strip::Credentials,
         };
+        let mut address = [base.trim_end_matches('/'), &path].concat();
+        if strip == Strip::Nothing && !head.userinfo.is_empty() {
+            address = address.replacen("://", &format!("://{}@", head.userinfo), 1);
+        }
         let secrets = secrets(&head, &own.profile);
         let (dropped, kept): (Vec<_>, Vec<_>) = request.header_lines().lines().partition(|line| {
             let (name, value) = cut(line, b':');
@@ -137,7 +152,7 @@ impl Detour {
             id: Key::default(),
             has_account: target.account.is_some(),
             is_elsewhere: !splices.is_empty() || target.base_url != group.base_url,
-            address: [base.trim_end_matches('/'), &path].concat(),
+            address,
             own_query: own_query.into(),
             strip,
             drop_headers: dropped
@@ -159,12 +174,6 @@ impl Detour {
             is_foreign.then(|| describe(request.client.provider.as_ref(), &url, &kept));
         let recognised = recognised.map(|it| it.profile).filter(|it| it.words_unknown());
         let profile = recognised.as_ref().unwrap_or(&own.profile);
-        let credential =
-            |url: &str, lines: &str| describe(Some(profile), url, lines).demand.credential;
-        // A secret in the path cannot be taken out.
-        if is_foreign && credential(&detour.address, "") != credential(base, "") {
-            return None;
-        }
         if let Credential::Key(key) = &target.credential {
             detour.key_header = Some(key_header(&head, profile, key));
         }
@@ -220,6 +229,24 @@ impl Strip {
             Self::AllSecrets => is_known || looks_secret(),
         }
     }
+}
+
+/// Whether the request has a secret that cannot be taken out: in its body, or in its path past the group's base.
+fn has_fixed_secret(request: &Request, body: &Body, group: &Group) -> bool {
+    let (head, profile) = (request.head(), Some(&request.operation.profile));
+    let credential = |url, body: &Body| {
+        let mut bare = Head::parse(head.method, url, "");
+        (bare.query, bare.userinfo) = ("", "");
+        request
+            .client
+            .profiles
+            .describe(profile, &bare, &Preview::Fields(body), 0, None)
+            .demand
+            .credential
+    };
+    let nobodys = Demand::new(head.origin(), Key::default(), Rules::default()).credential;
+    ![nobodys, credential(&group.base_url, &Body::from_text("", true))]
+        .contains(&credential(request.url(), body))
 }
 
 /// Each credential that the request carries, without its scheme.

@@ -57,6 +57,8 @@ pub struct End {
     pub is_from_elsewhere: bool,
     /// Whether the SDK above is left to try again.
     pub sdk_may_retry: bool,
+    /// Whether the request was refused because things are already as it would make them.
+    pub is_redundant: bool,
 }
 
 /// What the wording of an end depends on.
@@ -82,6 +84,7 @@ impl End {
             target: None,
             is_from_elsewhere: false,
             sdk_may_retry: false,
+            is_redundant: false,
         }
     }
 
@@ -200,18 +203,6 @@ impl End {
             }
             _ => self.saying(profile, 502, &format!("no response ({reason})")),
         }
-    }
-}
-
-/// The status that an error which came inside a success would have had by itself.
-pub fn status_of(reason: Reason) -> u16 {
-    match reason {
-        Reason::Unauthorized => 401,
-        Reason::Throttled | Reason::QuotaSpent => 429,
-        Reason::TooLarge => 413,
-        Reason::Refused => 400,
-        Reason::Unavailable => 503,
-        _ => 502,
     }
 }
 

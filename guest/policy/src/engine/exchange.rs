@@ -4,11 +4,11 @@
 //! used by a hedge. Of the two, the lead is the one that makes the next ordinary attempt.
 
 use super::attempt::{self, Attempt};
-use super::end::{End, InHand, Kept, status_of};
+use super::end::{End, InHand, Kept};
 use super::hedge::Race;
 use super::log::Log;
 use super::request::Request;
-use super::response::{BYTES_PER_SECOND, Progress};
+use super::response::{BYTES_PER_SECOND, Filler, Progress};
 use super::retry::{self, Means};
 use super::shared::Shared;
 use super::targets::{Choice, Failure, Targets, is_of_key};
@@ -82,9 +82,10 @@ pub struct Exchange {
     race: Option<Race>,
     has_hedged: bool,
     is_rewritten: bool,
-    /// Whether a failure came inside a success, after which no SDK is left to retry.
+    /// Whether it has made a request that the SDK above knows nothing of, and so must do all the retrying.
     has_taken_over: bool,
-    pub is_kept_alive: bool,
+    /// What the caller's body has been begun with, to keep it alive.
+    pub filler: Option<Filler>,
 }
 
 impl Exchange {
@@ -100,7 +101,7 @@ impl Exchange {
             has_hedged: false,
             is_rewritten: false,
             has_taken_over: false,
-            is_kept_alive: false,
+            filler: None,
         }
     }
 
@@ -218,7 +219,7 @@ impl Exchange {
         let timeout_ms = (head_due - now - 1e-3).ceil().clamp(1.0, i32::MAX.into()) as u32;
         let mut edits = crate::Attempt { timeout_ms, ..request.edits() };
         self.targets.detour(at).into_iter().for_each(|detour| detour.edit(request, &mut edits));
-        if self.is_kept_alive {
+        if self.filler.is_some() {
             // Its body will continue one that has begun as plain text.
             edits.set_headers.push(("accept-encoding".into(), "identity".into()));
         }
@@ -289,8 +290,8 @@ impl Exchange {
     /// Goes on reading a body that is held, and sees that its caller does not give up meanwhile.
     fn hold(&mut self, side: Side, inspection: Inspection, cx: &mut Context) -> Step {
         let incoming = self.slot(side).attempt.as_ref().and_then(|it| it.incoming.as_ref());
-        let Some(head_at) =
-            incoming.filter(|_| !self.is_kept_alive).and_then(|it| it.silent_since())
+        let Some((head_at, filler)) =
+            incoming.filter(|_| self.filler.is_none()).and_then(|it| it.filler())
         else {
             return Step::Inspect(inspection);
         };
@@ -298,8 +299,9 @@ impl Exchange {
         if cx.shared.now < due {
             return Step::Inspect(Inspection { until: inspection.until.min(due), ..inspection });
         }
-        self.is_kept_alive = true;
-        Step::KeepAlive(KeepAlive { text: ": keep-alive\n\n".into(), every_ms: KEEP_ALIVE_EVERY })
+        self.filler = Some(filler);
+        let text = if filler == Filler::Comment { ": keep-alive\n\n" } else { "\n" };
+        Step::KeepAlive(KeepAlive { text: text.into(), every_ms: KEEP_ALIVE_EVERY })
     }
 
     /// The step of an idle slot while the other has an attempt.
@@ -320,7 +322,7 @@ impl Exchange {
             return Step::Wait(Some(now + HEDGE_RECHECK));
         };
         cx.shared.hedges.pay(race);
-        self.has_hedged = true;
+        (self.has_hedged, self.has_taken_over) = (true, true);
         let edits = self.send(side, at, permit, cx);
         let event = self.event(side, EventKind::Hedge, Reason::Stalled, cx);
         cx.log.events.push(event);
@@ -379,7 +381,10 @@ impl Exchange {
             Kind::Unprocessed | Kind::Doubtful => {
                 retry::delay(request, &verdict, means, &mut cx.shared.rng, now)
             }
-            _ => Err(End::new(Outcome::Rejected, reason)),
+            kind => Err(End {
+                is_redundant: kind == Kind::Redundant,
+                ..End::new(Outcome::Rejected, reason)
+            }),
         };
         let end = delay.clone().err().unwrap_or(End::exhausted(reason));
         let response = self.slot(side).kept.as_ref().map(|kept| kept.0.clone());
@@ -435,16 +440,18 @@ impl Exchange {
             }
             Some(incoming) => InHand::Response(incoming.status),
         };
-        // An SDK takes any 200 for an answer, unless it is a stream, whose errors it reads.
-        let is_restated = is_hidden
-            && cx.request.operation.sdk_retry_count.is_some()
-            && attempt.incoming.as_ref().is_some_and(|incoming| !incoming.is_stream());
-        let is_wanted = is_restated || attempt.terms.is_kept || self.targets.len() > 1;
-        let kept = (is_wanted && matches!(in_hand, InHand::Response(_))).then(|| attempt.kept());
-        let kept = kept.flatten().map(|kept| {
-            let status = if is_restated { status_of(verdict.reason) } else { kept.status };
-            Box::new((Kept { status, ..kept }, is_restated))
-        });
+        let is_wanted = attempt.terms.is_kept || self.targets.len() > 1;
+        let under_sdk = cx.request.operation.sdk_retry_count.is_some();
+        let incoming = attempt.incoming.as_ref().filter(|_| matches!(in_hand, InHand::Response(_)));
+        let kept =
+            incoming.and_then(|incoming| match (incoming.is_stream(), is_hidden && under_sdk) {
+                (true, _) => {
+                    is_wanted.then(|| Box::new((incoming.restated(verdict.reason), false)))
+                }
+                // An SDK reads the errors in a stream, but takes any other 200 for an answer.
+                (_, true) => Some(Box::new((incoming.restated(verdict.reason), true))),
+                _ => is_wanted.then(|| Box::new((incoming.kept(), false))),
+            });
         *self.slot_mut(side) = Slot { attempt: None, in_hand, target: Some(at), kept };
         cx.log.rule = Some(verdict.rule.clone());
         attempt.close(&mut cx.shared.traffic, cx.shared.now);

@@ -8,6 +8,7 @@ use super::end::{End, Kept};
 use super::record::{Record, State};
 use super::request::Request;
 use super::shared::Shared;
+use crate::key::Key;
 use crate::profile::Effect;
 use crate::{MINUTE, Millis, Outcome, Reason, Swap, Swapped};
 
@@ -35,8 +36,10 @@ pub struct Keyed {
     pending: Option<Swap>,
     answer: Option<Swapped>,
     /// Whether this call has the operation in hand, and whether its record says that it is in flight.
-    is_open: bool,
+    pub is_open: bool,
     is_in_flight: bool,
+    /// The failover target of its last attempt.
+    pub target: Option<Key>,
 }
 
 impl Keyed {
@@ -49,6 +52,7 @@ impl Keyed {
             answer: None,
             is_open: false,
             is_in_flight: false,
+            target: None,
         };
         keyed.read();
         Some(Box::new(keyed))
@@ -124,7 +128,8 @@ impl Keyed {
             return None;
         }
         // A refusal of a key can quote it.
-        let response = response.filter(|_| end.reason != Reason::Unauthorized);
+        let is_of_key = matches!(end.reason, Reason::Unauthorized | Reason::CredentialRested);
+        let response = response.filter(|response| !is_of_key && response.status != 401);
         let state =
             State::Ended { outcome: end.outcome, reason: end.reason, wait: end.wait, response };
         let doubt_since = doubt_since.filter(|_| end.outcome == Outcome::Unknown);
@@ -168,6 +173,8 @@ impl Keyed {
         doubt_since: Option<Millis>,
         now: Millis,
     ) -> Swap {
+        // However short the key's life, it does not end while the operation is under way.
+        let lease = if let State::Open { lease, .. } = state { lease - now } else { 0.0 };
         let record = Record {
             key: request.options.key.clone().unwrap_or_default(),
             tag: request.options.tag.clone(),
@@ -176,10 +183,16 @@ impl Keyed {
             at: now,
             doubt_since: doubt_since.filter(|_| !matches!(request.operation.effect, Effect::None)),
             nonce: request.nonce(),
+            target: self.target,
             state,
         };
         let (key, expected) = (self.id.clone(), self.seen.clone());
-        Swap { key, expected, value: Some(record.to_json()), ttl_ms: request.settings.key_life }
+        Swap {
+            key,
+            expected,
+            value: Some(record.to_json()),
+            ttl_ms: lease + request.settings.key_life,
+        }
     }
 
     fn interpret(&mut self, request: &Request, shared: &Shared) -> Finding {

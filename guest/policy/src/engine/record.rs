@@ -1,6 +1,7 @@
 //! The record of a keyed operation, as a store holds it. `docs/keys.md` gives the format.
 
 use super::end::Kept;
+use crate::key::Key;
 use crate::wire::{Json, nullable, numeral, object, quote};
 use crate::{Millis, Outcome, Reason};
 
@@ -18,6 +19,8 @@ pub struct Record {
     pub doubt_since: Option<Millis>,
     /// What the provider would know a repeat by: a nonce of ours, or a hash of the caller's own.
     pub nonce: Option<String>,
+    /// The failover target of the last attempt: a hash of its origin and key.
+    pub target: Option<Key>,
     pub state: State,
 }
 
@@ -47,12 +50,12 @@ impl Record {
             ("at", numeral(Some(self.at))),
             ("doubtSince", numeral(self.doubt_since.map(|since| since.max(0.0)))),
             ("nonce", nullable(self.nonce.as_deref())),
+            ("target", self.target.map_or("null".into(), |target| hex(target.0))),
         ];
         match &self.state {
-            State::Open { owner, lease } => members.extend([
-                ("owner", quote(&format!("{owner:016x}"))),
-                ("lease", numeral(Some(*lease))),
-            ]),
+            State::Open { owner, lease } => {
+                members.extend([("owner", hex(*owner)), ("lease", numeral(Some(*lease)))])
+            }
             State::Ended { outcome, reason, wait, response } => {
                 members.extend([
                     ("outcome", quote(outcome.name())),
@@ -85,9 +88,10 @@ impl Record {
         let text =
             |name| Some(json.get(name)).filter(|it| it.is_set()).map(|it| it.text().into_owned());
         let number = |name| json.get(name).number();
+        let hash = |name| u64::from_str_radix(&json.get(name).text(), 16).ok();
         let state = match text("outcome") {
             None => State::Open {
-                owner: u64::from_str_radix(&text("owner").ok_or(DAMAGED)?, 16).or(Err(DAMAGED))?,
+                owner: hash("owner").ok_or(DAMAGED)?,
                 lease: number("lease").unwrap_or(f64::INFINITY),
             },
             Some(outcome) => State::Ended {
@@ -112,7 +116,12 @@ impl Record {
             at: number("at").ok_or(DAMAGED)?,
             doubt_since: number("doubtSince"),
             nonce: text("nonce"),
+            target: hash("target").map(Key),
             state,
         })
     }
+}
+
+fn hex(number: u64) -> String {
+    format!("\"{number:016x}\"")
 }

@@ -111,6 +111,8 @@ impl Request {
             _ if may_go_twice => Seen::All,
             (Seen::Nothing, Needs::Ends) => Seen::Ends,
             (_, Needs::Ends | Needs::Body) => Seen::All,
+            // Its record must say what a crash would leave in doubt.
+            (_, Needs::BodyIfInDoubt) if self.options.key.is_some() => Seen::All,
             (_, Needs::Nothing | Needs::BodyIfInDoubt) => Seen::Nothing,
         }
     }

@@ -6,8 +6,8 @@
 use super::end::Kept;
 use crate::profile::{Kind, Operation, Response, Stream, Treatment, Verdict};
 use crate::traffic::Reading;
-use crate::wire::{Headers, Nesting};
-use crate::{Flow, Inspection, Millis, Reason, SECOND};
+use crate::wire::{Headers, Nesting, mentions, starts_with};
+use crate::{Flow, Inspection, Millis, Reason, Reply, SECOND, hint};
 
 /// How much of an error's body is read, and for how long.
 const ERROR_BYTES: usize = 64 << 10;
@@ -17,7 +17,7 @@ const HELD_REPLY: usize = 32 << 20;
 const HELD_PREAMBLE: usize = 4 << 20;
 /// How much of a whole reply is searched for an error, and how much is kept for other calls.
 const JUDGED_BYTES: usize = 256 << 10;
-pub const KEPT_BYTES: usize = 1 << 20;
+const KEPT_BYTES: usize = 1 << 20;
 /// A body earns a second more for each of these, in either direction.
 pub const BYTES_PER_SECOND: usize = 32 << 10;
 
@@ -27,6 +27,13 @@ const KEPT_HEADERS: [&str; 3] = ["content-type", "location", "etag"];
 pub enum Progress<T> {
     More(Inspection),
     Done(T),
+}
+
+/// What a body can be padded with: an event stream with comments, and JSON with white space.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Filler {
+    Comment,
+    Space,
 }
 
 pub struct Incoming {
@@ -97,11 +104,26 @@ impl Incoming {
         matches!(self.treatment, Treatment::Stream)
     }
 
-    /// When its head came, if it is a stream that a comment can be put before.
-    pub fn silent_since(&self) -> Option<Millis> {
-        let encoding = || Headers::parse(&self.headers).get("content-encoding");
-        let is_plain = || encoding().is_none_or(|it| it.eq_ignore_ascii_case("identity"));
-        (self.is_stream() && is_plain()).then_some(self.head_at)
+    /// When its head came, and what can be put before its body without changing it, if the
+    /// caller would by now have had signs of life that are being held back.
+    pub fn filler(&self) -> Option<(Millis, Filler)> {
+        let is_padded =
+            self.size > 0 && self.nesting.is_blank() && matches!(self.treatment, Treatment::Whole);
+        (self.is_stream() || is_padded).then_some(())?;
+        let headers = Headers::parse(&self.headers);
+        let is_plain =
+            headers.get("content-encoding").is_none_or(|it| it.eq_ignore_ascii_case("identity"));
+        let has_events = headers.says("content-type", "text/event-stream");
+        is_plain.then_some((self.head_at, if has_events { Filler::Comment } else { Filler::Space }))
+    }
+
+    /// What more to read of a plain success that other calls want, before its caller gets it.
+    pub fn gather(&self, now: Millis) -> Option<Inspection> {
+        let (until, room) = (self.head_at + ERROR_TIME, KEPT_BYTES.saturating_sub(self.size));
+        let is_wanted =
+            self.is_kept && matches!(self.treatment, Treatment::Pass) && self.flow == Flow::Open;
+        (is_wanted && now < until && room > 0 && is_short_text(&Headers::parse(&self.headers)))
+            .then_some(Inspection { max_bytes: room as u32, until })
     }
 
     /// Takes the next stretch of the body. `waited` is how long that took to come, if the host knows.
@@ -222,7 +244,7 @@ impl Incoming {
         let headers = Headers::parse(&self.headers);
         let is_whole = (self.is_over() || self.stream.is_finished())
             && self.size == self.text.len()
-            && (self.nesting.is_json() || !self.text.contains('\u{fffd}'));
+            && (is_text(&headers) || !self.text.contains('\u{fffd}'));
         Kept {
             status: self.status,
             headers: (KEPT_HEADERS.iter())
@@ -232,7 +254,39 @@ impl Incoming {
         }
     }
 
+    /// An error that came inside a success, as a response with the status that it usually has.
+    pub fn restated(&self, reason: Reason) -> Kept {
+        let body = self.stream.error().unwrap_or(&self.text).into();
+        Reply { status: status_of(reason), body }.into()
+    }
+
     fn is_known_stream(&self) -> bool {
         self.is_stream() && self.stream.is_known()
     }
+}
+
+/// The status that an error which came inside a success would have had by itself.
+fn status_of(reason: Reason) -> u16 {
+    match reason {
+        Reason::Unauthorized => 401,
+        Reason::Throttled | Reason::QuotaSpent => 429,
+        Reason::TooLarge => 413,
+        Reason::Refused => 400,
+        Reason::Unavailable => 503,
+        _ => 502,
+    }
+}
+
+/// Whether a body is one that can be waited for and kept: JSON, or other text of a known size.
+pub fn is_short_text(headers: &Headers) -> bool {
+    let kind = headers.get("content-type").unwrap_or_default();
+    match headers.get("content-length").and_then(hint::number) {
+        Some(length) => length <= KEPT_BYTES as f64 && (is_text(headers) || kind.is_empty()),
+        None => starts_with(kind, "application/json") && !starts_with(kind, "application/jsonl"),
+    }
+}
+
+fn is_text(headers: &Headers) -> bool {
+    let kind = headers.get("content-type").unwrap_or_default();
+    ["text/", "xml", "json", "urlencoded"].iter().any(|word| mentions(kind, word))
 }

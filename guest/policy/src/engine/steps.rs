@@ -141,11 +141,8 @@ fn meet(call: &mut Call, need: Need, shared: &mut Shared) -> Option<Step> {
         shared.edits.add(&call.place, fields);
     }
     call.keyed = Keyed::new(request);
-    if call.keyed.is_none() {
-        admission::take_up_resumed(call);
-    }
     call.phase = Phase::Active;
-    None
+    if call.keyed.is_none() { admission::take_up_resumed(call) } else { None }
 }
 
 fn advance(call: &mut Call, side: Side, was_waiting: bool, shared: &mut Shared) -> Option<Step> {

@@ -60,6 +60,13 @@ impl Targets {
         self.detour(at).map_or(&request.operation, |detour| &detour.operation)
     }
 
+    /// The target with this id, or with the caller's own origin and key.
+    pub fn find(&self, id: Option<Key>, request: &Request) -> Option<usize> {
+        let own = request.operation.demand.credential;
+        let id_of = |target: &Target| target.detour.as_ref().map_or(own, |detour| detour.id);
+        self.0.iter().position(|target| id_of(target) == id.unwrap_or(own))
+    }
+
     /// Whether a target is left that has not failed this call.
     pub fn has_fresh(&self) -> bool {
         self.0.iter().any(|target| !target.is_out && target.failure.is_none())
@@ -124,7 +131,10 @@ impl Targets {
                 Ok(choice) => return choice,
             }
         }
-        let rest: Vec<_> = self.remaining().collect();
+        let mut rest: Vec<_> = self.remaining().collect();
+        if rest.iter().any(|&at| !self.is_sidelined(at, shared)) {
+            rest.retain(|&at| !self.is_sidelined(at, shared));
+        }
         (self.try_all(&rest, request, terms, shared))
             .unwrap_or_else(|_| Choice::End(self.best_failure(request, last, shared)))
     }
@@ -185,6 +195,11 @@ impl Targets {
         End { target: Some(at), ..end }
     }
 
+    fn is_sidelined(&self, at: usize, shared: &Shared) -> bool {
+        let until = self.detour(at).and_then(|detour| shared.sidelined.get(&detour.id));
+        until.is_some_and(|&until| shared.now < until)
+    }
+
     fn remaining(&self) -> impl Iterator<Item = usize> {
         self.0.iter().enumerate().filter(|(_, target)| !target.is_out).map(|(at, _)| at)
     }
@@ -196,7 +211,7 @@ impl Targets {
             let Some(detour) = target.detour.as_ref().filter(|_| !target.is_out) else { continue };
             let standing =
                 shared.traffic.standing(&detour.operation.demand, terms.settings, shared.now);
-            let is_sidelined = shared.sidelined.get(&detour.id).is_some_and(|&it| shared.now < it);
+            let is_sidelined = self.is_sidelined(at, shared);
             let is_held = standing.held_for > terms.settings.failover_after;
             if target.not_before.is_some() || standing.is_down || is_held || is_sidelined {
                 continue;

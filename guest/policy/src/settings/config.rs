@@ -80,7 +80,7 @@ impl Config {
             Some(Override {
                 profile: items.next()?.text().into(),
                 key: items.next()?.text().into(),
-                value: to_value(items.next()?),
+                value: items.next()?.into(),
                 source: items.next()?.text().into(),
                 layer: items.next()?.number()? as u32,
             })
@@ -99,13 +99,5 @@ impl Config {
             unused: json.get("unused").items().map(|sentence| sentence.text().into()).collect(),
             layer: 0,
         }
-    }
-}
-
-pub fn to_value(json: Json) -> Value {
-    match json.raw {
-        "null" => Value::Null,
-        raw if raw.starts_with('"') => Value::Text(json.text().into()),
-        raw => raw.parse().map_or(Value::Other, Value::Number),
     }
 }

@@ -1,6 +1,5 @@
 //! The `failover` list: which calls may go elsewhere, and where.
 
-use super::config::to_value;
 use super::retry::Retry;
 use crate::Value;
 use crate::wire::{Head, Json, starts_with};
@@ -62,7 +61,7 @@ fn group(json: Json, variables: &mut Variables) -> Result<Group, String> {
     let base_url = url(json)?.ok_or(".baseUrl is missing; it says which calls fail over")?;
     let mut retry = Vec::new();
     for key in RETRY_KEYS.into_iter().filter(|key| !json.get(key).raw.is_empty()) {
-        let value = to_value(json.get(key));
+        let value = Value::from(json.get(key));
         Retry::default().set(key, &value).map_err(|problem| format!(".{key} {problem}"))?;
         retry.push((key.into(), value));
     }
@@ -106,7 +105,7 @@ fn target(
         ("", _) => Credential::Key(key_in(&text(json, "keyEnv")?.unwrap_or_default(), variables)?),
         _ => return Err(" has both key and keyEnv; keep one".into()),
     };
-    let priority = match (json.get("priority").raw, to_value(json.get("priority"))) {
+    let priority = match (json.get("priority").raw, Value::from(json.get("priority"))) {
         ("", _) => position as f64,
         (_, Value::Number(priority)) => priority,
         _ => return Err(".priority must be a number; the lowest is tried first".into()),

@@ -5,8 +5,6 @@ use reprise_policy::{Flow, Outcome, Reason, Step};
 use crate::driver::*;
 
 const PING: &str = ": ping\n\n";
-const OVERLOADED: &str =
-    "data: {\"error\":{\"type\":\"overloaded_error\",\"message\":\"Busy\"}}\n\n";
 const STREAM: &str = r#","stream":true"#;
 const STATEFUL: &str = r#","stream":true,"tools":[{"type":"mcp"}]"#;
 
@@ -117,7 +115,10 @@ fn a_caller_is_kept_alive_through_a_long_preamble_and_its_retries() {
     let slow = |last| stream(&[&[(5e3, PING); 18][..], &[(0.0, last)]].concat(), Flow::Ended);
     let whole = [CONTENT, LAST].concat();
     let played = one(prompt("", STREAM), &[slow(OVERLOADED), slow(&whole)]);
-    assert_eq!((played.summary(), played.kept_alive_at), ("ok succeeded 2".into(), Some(10e3)));
+    assert_eq!(
+        (played.summary(), played.kept_alive),
+        ("ok succeeded 2".into(), Some((10e3, ": keep-alive\n\n".into())))
+    );
     assert!(played.sent[1].headers.contains("accept-encoding: identity"));
     let failed = one(prompt("", STREAM), &[slow(OVERLOADED)]);
     assert!(failed.end().last_words.as_ref().unwrap().contains("exhausted"));
@@ -158,5 +159,23 @@ fn a_cancelled_prompt_ends_by_what_it_does_whatever_its_size() {
             let request = prompt("", &[&pad, more, &pad].concat()).cancelled_at(50.0);
             assert_eq!(one(request, &[completion().after(100.0)]).end().outcome, outcome, "{size}");
         }
+    }
+}
+
+#[test]
+fn json_is_kept_alive_only_with_white_space() {
+    let url = "https://generativelanguage.googleapis.com/v1beta/models/g:streamGenerateContent";
+    let cases = [
+        (post(url, "", r#"{"contents":[]}"#), r#"[{"candidates":[{"finishReason":"STOP"}]}]"#),
+        (prompt("", ""), r#"{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}"#),
+    ];
+    for (request, body) in cases {
+        let chunks = vec![(4e3, "\n ".into()), (40e3, body.into())];
+        let answer = Answer::Chunks("content-type: application/json".into(), chunks, Flow::Ended);
+        let played = one(request, &[answer]);
+        assert_eq!(
+            (played.summary(), played.kept_alive),
+            ("ok succeeded 1".into(), Some((10e3, "\n".into())))
+        );
     }
 }

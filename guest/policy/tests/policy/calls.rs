@@ -115,3 +115,14 @@ fn a_hold_is_in_the_status_after_its_last_call_has_left() {
     assert_eq!(json!([held[0]["model"], held[0]["drainMs"]]), json!(["m", 3_000_000]));
     assert_eq!(scopes(&mut engine, 3_700e3), json!([]));
 }
+
+#[test]
+fn a_look_at_half_a_chat_id_does_not_misplace_a_call() {
+    let (mut engine, body) = (engine(1, &[]), r#"{"chat_id":123,"text":"a"}"#);
+    let head = || telegram("sendMessage", "content-type: application/json", "").head;
+    engine.enter(1, 0.0, head(), 0);
+    engine.arrive(1, body[..13].into(), 13, false);
+    assert!(matches!(engine.next(1, 30.0).step, Step::Collect(_)));
+    assert_eq!(engine.begin(2, 31.0, head(), body.into(), body.len() as u32, 0), 0);
+    assert!(matches!(engine.next(2, 31.0).step, Step::Wait(_)));
+}

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use reprise_policy::*;
 
 pub const TELEGRAM: &str = "https://api.telegram.org/bot1:x/";
+pub const OPENAI: &str = "https://api.openai.com/v1";
+pub const OVERLOADED: &str =
+    "data: {\"error\":{\"type\":\"overloaded_error\",\"message\":\"Busy\"}}\n\n";
 pub const CHAT: &str = "https://api.openai.com/v1/chat/completions";
 pub const CONTENT: &str = "data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"}}]}\n\n";
 pub const LAST: &str =
@@ -109,7 +112,8 @@ pub struct Played {
     end: Option<Conclusion>,
     pub ended_at: Millis,
     pub delivered_at: Option<Millis>,
-    pub kept_alive_at: Option<Millis>,
+    /// When the caller was first kept alive, and with what.
+    pub kept_alive: Option<(Millis, String)>,
     pub sent: Vec<Sent>,
     pub events: Vec<Event>,
 }
@@ -310,7 +314,7 @@ impl Host {
                     _ => (how.until, Action::Chunk(String::new(), Flow::Open)),
                 };
             }
-            Step::KeepAlive(_) => call.kept_alive_at = Some(now),
+            Step::KeepAlive(how) => call.kept_alive = Some((now, how.text)),
             Step::Deliver(_) => {
                 call.delivered_at = Some(now);
                 self.plan(f64::INFINITY, id ^ SECOND_ID, Action::Ask);
@@ -367,4 +371,14 @@ fn edited(request: &Request, attempt: Attempt, at: Millis) -> Sent {
     let set = attempt.set_headers.iter().map(|(name, value)| format!("{name}: {value}"));
     let headers = kept.chain(set).collect::<Vec<_>>().join("\n");
     Sent { at, url: attempt.url.unwrap_or(request.head[1].clone()), headers, body }
+}
+
+/// A config with one failover group.
+pub fn failover(base: &str, targets: &str) -> String {
+    format!(r#"{{failover: [{{baseUrl: "{base}", targets: [{targets}]}}]}}"#)
+}
+
+pub fn with_store_and(config: &str, seed: u128) -> Engine {
+    let (store, config_text) = (Some("keys".into()), Some(config.into()));
+    Engine::new(&settings(Sources { store, config_text, ..Sources::default() }), seed)
 }

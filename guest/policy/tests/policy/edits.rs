@@ -101,3 +101,19 @@ fn whatever_fails_or_is_cancelled_a_message_never_goes_back_to_older_text() {
         }
     }
 }
+
+#[test]
+fn a_redelivered_edit_waits_for_the_first_with_its_key() {
+    let mut requests = vec![edit(0.0, r#""text":"a""#), edit(10e3, r#""text":"a""#)];
+    requests.iter_mut().for_each(|request| request.head[2] = "reprise-key: k".into());
+    let played = run(&mut engine(1, &[]), requests, script(&[wait(25), json(200, "{}")]));
+    assert_eq!(summaries(&played), ["ok succeeded 2", "ok already-applied 0"]);
+}
+
+#[test]
+fn an_edit_does_not_follow_a_later_one_whose_text_is_already_there() {
+    let same = json(400, r#"{"ok":false,"description":"Bad Request: message is not modified"}"#);
+    let answers = [json(200, "{}").after(100.0), same];
+    let played = run(&mut engine(1, &[]), edits(&["done", "working", "done"]), script(&answers));
+    assert_eq!(summaries(&played)[1..], ["ok superseded 0", "rejected refused 1"]);
+}

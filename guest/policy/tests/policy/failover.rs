@@ -1,6 +1,6 @@
 //! Calls that have more than one target.
 
-use reprise_policy::{Engine, Failure, Sources, Unresolved, resolve};
+use reprise_policy::{Engine, Failure, Flow, Sources, Unresolved, resolve};
 
 use crate::driver::*;
 
@@ -8,7 +8,7 @@ const SPARE: &str =
     r#"{name: "spare", baseUrl: "https://spare.example/api/?v=2", key: "SPARE-KEY", model: "n"}"#;
 
 fn config(targets: &str) -> String {
-    format!(r#"{{failover: [{{baseUrl: "https://api.openai.com/v1", targets: [{targets}]}}]}}"#)
+    failover(OPENAI, targets)
 }
 
 fn with_spare() -> Engine {
@@ -37,16 +37,6 @@ fn a_target_gets_its_own_address_model_and_key_and_no_secret_of_the_caller_s() {
     assert!(body.starts_with(r#"{"model":"n","#));
     assert_eq!(played.header("reprise-target"), Some("spare"));
     assert!(!format!("{:?}", (&played.events, played.end())).contains("KEY"));
-}
-
-#[test]
-fn a_secret_in_the_path_goes_to_no_other_origin() {
-    let targets = r#"[{name: "main"}, {baseUrl: "https://spare.example", key: null}]"#;
-    let mut engine = configured(&format!(
-        r#"{{failover: [{{baseUrl: "https://api.telegram.org", targets: {targets}}}]}}"#
-    ));
-    let played = run(&mut engine, vec![telegram("getMe", "", "")], script(&[status(500)]));
-    assert!(played[0].sent.iter().all(|sent| sent.url.starts_with(TELEGRAM)));
 }
 
 #[test]
@@ -236,4 +226,110 @@ fn a_mistake_in_a_group_is_named_and_quotes_no_key() {
         );
         assert!(!message.contains("SECRET"));
     }
+}
+
+#[test]
+fn no_secret_in_a_path_or_body_leaves_its_origin() {
+    let form = "content-type: application/x-www-form-urlencoded";
+    let cases = [
+        (
+            "https://api.telegram.org",
+            "https://spare.example/tg",
+            post("https://api.telegram.org/bot1:SECRET/getMe", "", ""),
+        ),
+        (
+            "https://discord.com/api/v10",
+            "https://spare.example",
+            post("https://discord.com/api/v10/webhooks/1/SECRET", "", "{}"),
+        ),
+        (
+            "https://discord.com/api/v10",
+            "https://spare.example/d",
+            post("https://discord.com/api/v10/webhooks/1/SECRET", "", "{}"),
+        ),
+        (
+            "https://discord.com/api/v10",
+            "https://spare.example/api/v10",
+            post("https://discord.com/api/v10/webhooks/1/SECRET", "", "{}"),
+        ),
+        (
+            "https://discord.com/api/v10",
+            "https://spare.example/api/v10",
+            post("https://discord.com/api/v10/interactions/1/SECRET/callback", "", "{}"),
+        ),
+        (
+            "https://hooks.slack.com",
+            "https://spare.example",
+            post("https://hooks.slack.com/services/T/B/SECRET", "", "{}"),
+        ),
+        (
+            "https://slack.com/api",
+            "https://spare.example/api",
+            post("https://slack.com/api/chat.postMessage", form, "token=xoxb-SECRET&channel=C1"),
+        ),
+    ];
+    let mut leaks = Vec::new();
+    for (base, spare, call) in cases {
+        let config =
+            failover(base, &format!(r#"{{name: "a"}}, {{baseUrl: "{spare}", key: null}}"#));
+        let played =
+            run(&mut configured(&config), vec![call], script(&[Answer::Failure(Failure::Connect)]));
+        let leak = played[0]
+            .sent
+            .iter()
+            .find(|it| it.url.contains("spare") && format!("{it:?}").contains("SECRET"));
+        leaks.extend(leak.map(|it| format!("{} {}", it.url, it.body)));
+    }
+    assert!(leaks.is_empty(), "{leaks:#?}");
+}
+
+#[test]
+fn a_presented_key_of_another_origin_is_not_sent_on() {
+    let config = config(
+        r#"{name: "main"}, {name: "azure", baseUrl: "https://x.openai.azure.com/openai/v1", key: "CALLERS-KEY"}"#,
+    );
+    let sources = Sources {
+        config_text: Some(config),
+        caller_token: Some(String::new()),
+        ..Sources::default()
+    };
+    let played =
+        run(&mut Engine::new(&settings(sources), 1), vec![prompt("", "")], script(&[completion()]));
+    assert!(played[0].sent[0].url.contains("azure"), "{:?}", played[0].sent);
+}
+
+#[test]
+fn a_refused_key_costs_no_attempt_within_ten_seconds() {
+    let config = config(r#"{name: "a"}, {name: "b", key: "B"}"#);
+    let mut spare = script(&[completion(), status(500), status(500), completion()]);
+    let server =
+        |sent: &Sent| if sent.headers.contains("CALLERS") { status(401) } else { spare(sent) };
+    let played =
+        run(&mut configured(&config), vec![prompt("", ""), prompt("", "").at(100.0)], server);
+    assert!(played[1].sent.iter().all(|it| !it.headers.contains("CALLERS")));
+}
+
+#[test]
+fn the_callers_own_target_keeps_its_userinfo() {
+    let config =
+        failover("https://a.example", r#"{name: "a"}, {baseUrl: "https://b.example", key: null}"#);
+    let played = run(
+        &mut configured(&config),
+        vec![post("https://u:p@a.example/x", "", "{}")],
+        script(&[status(200)]),
+    );
+    assert_eq!(played[0].sent[0].url, "https://u:p@a.example/x");
+}
+
+#[test]
+fn a_stream_error_from_an_earlier_target_is_no_empty_200() {
+    let config = config(r#"{name: "a"}, {name: "b", key: "B"}, {name: "c", key: "C"}"#);
+    let call = prompt("x-stainless-retry-count: 0", r#","stream":true"#);
+    let played = run(
+        &mut configured(&config),
+        vec![call],
+        script(&[stream(&[(5.0, OVERLOADED)], Flow::Ended)]),
+    );
+    let reply = played[0].end().reply.as_ref().unwrap();
+    assert!(reply.status >= 500 && reply.body.contains("Busy"), "{reply:?}");
 }

@@ -80,3 +80,18 @@ fn auto_cuts_the_tail_at_any_scale_in_a_steady_flow_or_a_burst() {
         );
     }
 }
+
+#[test]
+fn a_hedge_under_an_sdk_keeps_to_attempts() {
+    let (mut engine, mut count) = (engine(1, &[]), 0);
+    for retry in 0..3 {
+        let headers = format!("x-stainless-retry-count: {retry}\nreprise-retry: hedgeAfterMs=300");
+        let call = prompt(&headers, "").at(f64::from(retry) * 5e3);
+        let played = run(&mut engine, vec![call], script(&[status(500).after(500.0)]));
+        count += played[0].sent.len();
+        if played[0].header("x-should-retry") == Some("false") {
+            break;
+        }
+    }
+    assert!(count <= 3, "{count}");
+}

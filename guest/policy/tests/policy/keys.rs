@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use reprise_policy::{Engine, Entry, Failure, Outcome, Sources};
+use reprise_policy::{Engine, Entry, Failure, Flow, Outcome};
 
 use crate::driver::*;
 
@@ -14,10 +14,7 @@ fn message(key: &str, chat: u32) -> Request {
 }
 
 fn with_store(seed: u64) -> Engine {
-    Engine::new(
-        &settings(Sources { store: Some("keys".into()), ..Sources::default() }),
-        seed.into(),
-    )
+    with_store_and("{}", seed.into())
 }
 
 /// Plays the calls with the records in memory, and checks that a store gives the same.
@@ -219,4 +216,115 @@ fn a_sender_that_is_killed_again_and_again_never_posts_twice_and_loses_nothing_s
         }
         assert!(host.store.values().all(|record| !record.contains("1:x")));
     }
+}
+
+#[test]
+fn a_rerun_in_doubt_stays_at_its_target() {
+    let config = failover(
+        "https://a.example",
+        r#"{name: "a"}, {name: "b", baseUrl: "https://b.example", key: "B"}"#,
+    );
+    let call = post(
+        "https://a.example/charges",
+        "authorization: Bearer A\nidempotency-key: i\nreprise-key: k",
+        "{}",
+    );
+    let mut host = Host::default();
+    let first = host.run(
+        &mut with_store_and(&config, 1),
+        vec![call.clone()],
+        script(&[wait(5), status(200).after(900.0)]),
+        500.0,
+    );
+    let second =
+        host.run(&mut with_store_and(&config, 2), vec![call.at(10e3)], script(&[status(200)]), 1e9);
+    assert_eq!(second[0].summary(), "ok succeeded 1");
+    assert_eq!([&first[0].sent[1].url, &second[0].sent[0].url], ["https://b.example/charges"; 2]);
+}
+
+#[test]
+fn a_follower_of_a_cut_stream_gets_no_clean_200() {
+    let call = prompt("x-stainless-retry-count: 0\nreprise-key: k", r#","stream":true"#);
+    let mut statuses = Vec::new();
+    for end in [Flow::Ended, Flow::Broken] {
+        let answer = stream(&[(100.0, CONTENT), (100.0, CONTENT)], end);
+        let played =
+            run(&mut engine(1, &[]), vec![call.clone(), call.clone().at(10.0)], script(&[answer]));
+        statuses.extend(played[1].end().reply.as_ref().map(|it| it.status));
+    }
+    assert!(!statuses.contains(&200));
+}
+
+#[test]
+fn the_store_gets_no_refusal_that_quotes_a_key() {
+    let config = failover(OPENAI, r#"{name: "a"}, {name: "b", key: "SPARE-KEY"}"#);
+    let refusal = json(401, r#"{"error":{"message":"Incorrect API key: SPARE-KEY"}}"#);
+    let call = prompt("reprise-key: k", "");
+    let mut host = Host::default();
+    let answers = script(&[wait(3_600).after(50.0), refusal.after(50.0)]);
+    host.run(&mut with_store_and(&config, 1), vec![call.clone(), call.at(10.0)], answers, 1e9);
+    assert!(!format!("{:?}", host.store).contains("SPARE-KEY"), "{:?}", host.store);
+}
+
+#[test]
+fn a_crash_leaves_no_stateless_prompt_in_doubt() {
+    let mut ends = Vec::new();
+    for size in [10, 40_000] {
+        let body = format!(
+            r#"{{"model":"m","messages":[{{"role":"user","content":"{}"}}]}}"#,
+            "x ".repeat(size)
+        );
+        let call = post(CHAT, "authorization: Bearer K\nreprise-key: k", &body);
+        let mut host = Host::default();
+        host.run(
+            &mut with_store_and("{}", 1),
+            vec![call.clone()],
+            script(&[completion().after(900.0)]),
+            500.0,
+        );
+        ends.push(
+            host.run(
+                &mut with_store_and("{}", 2),
+                vec![call.at(10e3)],
+                script(&[completion()]),
+                1e9,
+            )[0]
+            .summary(),
+        );
+    }
+    assert_eq!(ends, ["ok succeeded 1"; 2]);
+}
+
+#[test]
+fn a_key_outlives_its_own_attempt() {
+    let call =
+        post("https://a.example/charges", "reprise-key: k\nreprise-retry: keyLifeMs=5000", "{}");
+    let played = run(
+        &mut engine(1, &[]),
+        vec![call.clone(), call.at(100.0)],
+        script(&[json(200, "{}").after(6e3)]),
+    );
+    assert!(played[1].sent.is_empty());
+}
+
+#[test]
+fn a_keyed_reply_is_judged_as_one_with_no_key() {
+    let text = "[1/2 queued";
+    let head = format!("content-type: text/plain\ncontent-length: {}", text.len());
+    let lines = (0..40).map(|_| (1e3, "{\"status\":\"pulling\"}\n".to_owned())).collect();
+    let answers = [
+        Answer::Response(200, head, text.into()),
+        Answer::Chunks("content-type: application/json".into(), lines, Flow::Ended),
+    ];
+    let ends = |headers: &str| {
+        answers.clone().map(|it| {
+            run(
+                &mut engine(1, &[]),
+                vec![post("https://a.example/x", headers, "{}")],
+                script(&[it]),
+            )[0]
+            .summary()
+        })
+    };
+    assert_eq!(ends("reprise-key: k"), ends(""));
 }
