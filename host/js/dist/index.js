@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/YJ6UGLEL.js";
+} from "./shared/LO5OF5C2.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/ABD3E7AW.js";
+} from "./shared/CNC6VNOI.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/ABD3E7AW.js";
+} from "./shared/CNC6VNOI.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

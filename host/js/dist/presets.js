@@ -2,10 +2,10 @@ import {
   createFetch,
   restyle,
   toHeaderMap
-} from "./shared/YJ6UGLEL.js";
+} from "./shared/LO5OF5C2.js";
 import {
   CallError
-} from "./shared/ABD3E7AW.js";
+} from "./shared/CNC6VNOI.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/ALQTQHQD.js";
@@ -152,6 +152,7 @@ function agentsFor(send) {
         gone.abort();
         far.destroy();
       });
+      outer.once("close", () => near.destroy());
       const handle = (request, response) => {
         relay(send, href, request, response, gone.signal).catch(
           (error) => near.destroy(worded(error))

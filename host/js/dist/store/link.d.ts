@@ -19,6 +19,8 @@ export declare class Link {
     release(): void;
     /** Gives an instance what is in the store, once. A call must wait for the promise, if any. */
     loadInto(instance: Sharer): Promise<void> | undefined;
+    /** Ticks if that is due, where the link has no timer of its own. */
+    pulse(): void;
     /** Makes a swap, together with the others that come in this turn of the event loop. */
     swap(swap: Swap): Promise<Swapped>;
     /** Writes a call's result. Its caller is answered even if that fails. */

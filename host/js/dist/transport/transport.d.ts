@@ -19,6 +19,9 @@ export declare class Transport {
     readiness(): Promise<void> | undefined;
     /** Keeps the runtime from resending, on its own, a request that must not be repeated. */
     secure(init: RequestInit, outgoing: Outgoing): void;
-    /** Learns from a response. Only one that came over a network has a URL. */
-    answered(response: Response): void;
+    /**
+     * Learns from the response to a request that started at `startedAt`, by `performance.now`. Sockets
+     * have been read since then, though other work may have blocked the loop after that.
+     */
+    answered(response: Response, startedAt: number): void;
 }

@@ -7,12 +7,18 @@
  * seen to leave, and be stopped for less than an `AbortController` costs.
  */
 import type { Clock } from "../clock.js";
-/** As much of undici's `Dispatcher` as `fetch` uses. */
+/** As much of undici's `Dispatcher` as is used here and by `fetch`. */
 interface Dispatcher {
     readonly isMockActive?: boolean;
-    dispatch(options: {
-        headersTimeout?: number;
-    }, handler: Handler): boolean;
+    /** An `Agent` has them for each origin, since undici 7. */
+    readonly stats?: Record<string, {
+        running?: number;
+    } | undefined>;
+    dispatch(options: DispatchOptions, handler: Handler): boolean;
+}
+interface DispatchOptions {
+    headersTimeout?: number;
+    body?: unknown;
 }
 /** The callbacks of a request, under their names before undici 8 and since. */
 interface Handler {
@@ -35,7 +41,7 @@ export declare class SingleDispatch implements Dispatcher {
     #private;
     /** When the request got a connection, and began to leave. */
     sentAt: number | undefined;
-    /** Whether it found its pool of connections full. */
+    /** Whether its pool had no connection ready for it. */
     wasQueued: boolean;
     /** What has to stay alive, for as long as the request is open, for the caller's signal to fire. */
     readonly signalOwner: unknown;
@@ -45,10 +51,10 @@ export declare class SingleDispatch implements Dispatcher {
     get isMockActive(): boolean | undefined;
     /** Whether no byte of the request has left. A mock does not say when one would have. */
     get isUnsent(): boolean;
+    /** Whether it waits behind other requests to `url`'s origin, and not for a server to connect. */
+    isBehindOthers(url: string): boolean;
     /** Passes the request on. A dispatcher that the caller gave keeps its own timeout. */
-    dispatch(options: {
-        headersTimeout?: number;
-    }, handler: Handler): boolean;
+    dispatch(options: DispatchOptions, handler: Handler): boolean;
     /** Closes the request or, if it has no connection yet, keeps it from leaving. */
     abort(): void;
     /** The response with the status that the server gave it. */

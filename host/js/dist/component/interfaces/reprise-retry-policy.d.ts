@@ -670,7 +670,7 @@ export interface Inspection {
   until: number,
 }
 /**
- * How to keep a caller waiting for a stream that has no content yet.
+ * How to keep a caller waiting for a response that has begun, but has no content yet.
  */
 export interface KeepAlive {
   /**
@@ -728,7 +728,7 @@ export interface Conclusion {
   headers: Array<[string, string]>,
   reply?: Reply,
   /**
-   * An error event in the stream's own dialect, for a body that `keep-alive` began.
+   * An error in the response's own dialect, for a body that `keep-alive` began.
    */
   lastWords?: string,
   /**

@@ -7,7 +7,7 @@ import {
   markAborted,
   resolveSettings,
   startPolicy
-} from "./ABD3E7AW.js";
+} from "./CNC6VNOI.js";
 import {
   PAUSE_MS,
   systemClock
@@ -437,12 +437,13 @@ function isBuiltIn(send) {
 var SingleDispatch = class {
   /** When the request got a connection, and began to leave. */
   sentAt;
-  /** Whether it found its pool of connections full. */
+  /** Whether its pool had no connection ready for it. */
   wasQueued = false;
   /** What has to stay alive, for as long as the request is open, for the caller's signal to fire. */
   signalOwner;
   #callers;
   #clock;
+  #body;
   #masked;
   #abort;
   #isAborted = false;
@@ -455,6 +456,7 @@ var SingleDispatch = class {
     this.signalOwner = signalOwner;
     this.#callers = options.dispatcher;
     this.#clock = clock;
+    this.#body = init.body;
     options.dispatcher = this;
     init.redirect = REDIRECT;
   }
@@ -466,9 +468,14 @@ var SingleDispatch = class {
   get isUnsent() {
     return this.sentAt === void 0 && !this.isMockActive;
   }
+  /** Whether it waits behind other requests to `url`'s origin, and not for a server to connect. */
+  isBehindOthers(url) {
+    return this.wasQueued && this.#inner().stats?.[new URL(url).origin]?.running !== 0;
+  }
   /** Passes the request on. A dispatcher that the caller gave keeps its own timeout. */
   dispatch(options, handler) {
     if (!this.#callers) options.headersTimeout = 0;
+    if (typeof this.#body === "string" || ArrayBuffer.isView(this.#body)) options.body = this.#body;
     if (handler.onRequestStart) this.#watch(handler);
     if (handler.onConnect) this.#watchLegacy(handler);
     this.wasQueued = !this.#inner().dispatch(options, handler);
@@ -582,8 +589,9 @@ var Exchange = class {
       try {
         init = this.#prepare(hop, isBlind);
         this.#hasStarted = true;
+        const startedAt = performance.now();
         response = await send(hop.url, init);
-        this.#transport.answered(response);
+        this.#transport.answered(response, startedAt);
       } catch (error) {
         const failure = nameFailure(error, hop.url, init, this.#dispatch?.isUnsent === true);
         this.wasRedirected ||= isBlind && failure !== "invalid-request";
@@ -616,8 +624,11 @@ var Exchange = class {
   }
   /** Gives up on the response, and closes the request. */
   abandon() {
-    const isShort = !this.#hasStarted || this.#dispatch?.wasQueued;
-    const failure = !this.isUnsent ? "timeout" : isShort ? "shortage" : "connect";
+    let failure = "timeout";
+    if (this.isUnsent) {
+      const isShort = !this.#hasStarted || this.#dispatch?.isBehindOthers(this.#request.url);
+      failure = isShort ? "shortage" : "connect";
+    }
     this.#isAbandoned = true;
     this.#dispatch?.abort();
     this.#controller?.abort();
@@ -934,6 +945,7 @@ var TICK_MS = 250;
 var PATIENCE_MS = 1e4;
 var LOAD_MS = 1e3;
 var NEVER = 1e15;
+var SHARES_WORK = runtime !== "workerd";
 var Link = class {
   #store;
   #current;
@@ -943,6 +955,7 @@ var Link = class {
   /** The instance that has been given the store's entries, or is waiting for them. */
   #loaded;
   #loading;
+  #tickedAt = Number.NEGATIVE_INFINITY;
   #needsAll = true;
   #isReading = false;
   /** The swaps that wait for the next commit. */
@@ -970,11 +983,17 @@ var Link = class {
   }
   /** Gives an instance what is in the store, once. A call must wait for the promise, if any. */
   loadInto(instance) {
-    if (this.#loaded === instance) return this.#loading;
-    this.#loaded = instance;
-    this.#needsAll = true;
-    instance.share(true);
-    this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+    if (this.#loaded !== instance) {
+      this.#loaded = instance;
+      this.#needsAll = true;
+      instance.share(true);
+    } else if (SHARES_WORK) {
+      return this.#loading;
+    } else if (!this.#needsAll && !this.#isTickDue()) {
+      return void 0;
+    }
+    if (SHARES_WORK) this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+    else this.#beat(instance);
     Object(this.#ticker).unref?.();
     const loaded = () => {
       this.#loading = void 0;
@@ -982,13 +1001,17 @@ var Link = class {
     this.#loading = within(LOAD_MS, this.#read(instance)).then(loaded, loaded);
     return this.#loading;
   }
+  /** Ticks if that is due, where the link has no timer of its own. */
+  pulse() {
+    if (!SHARES_WORK && this.#isTickDue()) this.#tick();
+  }
   /** Makes a swap, together with the others that come in this turn of the event loop. */
   swap(swap) {
     return new Promise((answer) => {
       this.#swaps.push({ swap, answer });
-      if (this.#isCommitting) return;
+      if (!SHARES_WORK) this.#commit();
+      else if (!this.#isCommitting) later(() => this.#commit());
       this.#isCommitting = true;
-      later(() => this.#commit());
     });
   }
   /** Writes a call's result. Its caller is answered even if that fails. */
@@ -1000,7 +1023,7 @@ var Link = class {
     for (const { key, value, ttlMs } of entries) {
       this.#unwritten.set(key, { key, value, expires: expiryOf(ttlMs) });
     }
-    if (this.#isWriting || this.#unwritten.size === 0) return;
+    if (SHARES_WORK && this.#isWriting || this.#unwritten.size === 0) return;
     this.#isWriting = true;
     queueMicrotask(() => this.#write());
   }
@@ -1057,12 +1080,20 @@ var Link = class {
       this.#isReading = false;
     }
   }
+  /** Shows other processes that this one is alive. */
+  #beat(instance) {
+    this.#tickedAt = Date.now();
+    instance.share(false);
+  }
+  #isTickDue() {
+    return Date.now() - this.#tickedAt >= TICK_MS;
+  }
   async #tick() {
     try {
       const instance = this.#current();
       if (instance !== this.#loaded) return await this.loadInto(instance);
-      instance.share(false);
-      if (!this.#isReading) await this.#read(instance);
+      this.#beat(instance);
+      if (!SHARES_WORK || !this.#isReading) await this.#read(instance);
     } catch {
     }
   }
@@ -1391,25 +1422,21 @@ function toEvent(event) {
 var RENEW_MS = 250;
 var PATIENCE_MS2 = 1e3;
 var leases = /* @__PURE__ */ new Set();
-var Lease = class _Lease {
+var Lease = class {
   /** Whether another call has taken this one for dead. */
   isLost = false;
-  #evict;
+  #holder;
   #timer;
   #checkAt = 0;
   #isSuspect = false;
-  /**
-   * Takes a lease, on the one runtime that needs it.
-   *
-   * `evict` runs in another request, and so must settle no promise and do no I/O. `onLost` follows
-   * in the call's own request, should that turn out to be running after all.
-   */
-  static take(evict, onLost) {
-    return runtime === "workerd" ? new _Lease(evict, onLost) : void 0;
-  }
-  constructor(evict, onLost) {
-    this.#evict = evict;
-    this.#timer = setInterval(() => this.isLost ? onLost() : this.#renew(), RENEW_MS);
+  /** Takes a lease, which only workerd needs. */
+  constructor(holder) {
+    this.#holder = holder;
+    this.#timer = setInterval(() => {
+      if (this.isLost) return holder.onLost();
+      this.#renew();
+      holder.onRenewal();
+    }, RENEW_MS);
     this.#renew();
   }
   /** Ends it, with its call. */
@@ -1435,7 +1462,7 @@ var Lease = class _Lease {
   #lose() {
     leases.delete(this);
     this.isLost = true;
-    this.#evict();
+    this.#holder.evict();
   }
 };
 
@@ -1601,10 +1628,13 @@ var Call = class {
     const step = driver.enter(!loading && !signal?.aborted);
     signal?.throwIfAborted();
     this.#unwatch = signal && watch(signal, () => this.abort(signal.reason));
-    this.#lease = Lease.take(
-      () => this.#cancel(),
-      () => this.abort(new Error("the worker's request stopped running"))
-    );
+    if (runtime === "workerd") {
+      this.#lease = new Lease({
+        onRenewal: () => this.client.store?.pulse(),
+        evict: () => this.#cancel(),
+        onLost: () => this.abort(new Error("the worker's request stopped running"))
+      });
+    }
     driver.run(loading ?? step);
   }
   /** See {@link Owner.next}. */
@@ -1647,22 +1677,8 @@ var Call = class {
     this.#award(driver);
     this.#close();
     this.trace?.end();
-    const answer = () => {
-      try {
-        const hasFailed = conclusion && conclusion.outcome !== "ok";
-        if (hasFailed && this.#deliveredWith && !this.#delivery && driver.last instanceof Incoming) {
-          this.#openBody(driver.last, this.#deliveredWith).write(driver.last.takeKept());
-        }
-        if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
-        else this.#pending?.resolve(this.#responseOf(driver, conclusion));
-      } catch (error) {
-        this.#pending?.reject(error);
-      }
-      this.#pending = void 0;
-      this.client.callEnded();
-    };
-    if (this.#recording) this.#recording.then(answer);
-    else answer();
+    if (this.#recording) this.#recording.then(() => this.#answer(driver, conclusion));
+    else this.#answer(driver, conclusion);
   }
   /** See {@link Owner.abort}. */
   abort(error) {
@@ -1733,6 +1749,21 @@ var Call = class {
     this.#lease?.release();
     this.outgoing.body.release();
   }
+  #answer(driver, conclusion) {
+    const [{ last }, headers] = [driver, this.#deliveredWith];
+    try {
+      const isFailed = conclusion !== void 0 && conclusion.outcome !== "ok";
+      if (isFailed && headers && !this.#delivery && last instanceof Incoming) {
+        this.#openBody(last, headers).write(last.takeKept());
+      }
+      if (this.#delivery) this.#endBody(this.#delivery, driver, conclusion);
+      else this.#pending?.resolve(this.#responseOf(driver, conclusion));
+    } catch (error) {
+      this.#pending?.reject(error);
+    }
+    this.#pending = void 0;
+    this.client.callEnded();
+  }
   #responseOf(driver, conclusion) {
     if (conclusion?.reply && !this.#deliveredWith) {
       driver.discardLast();
@@ -1797,6 +1828,7 @@ function forbidResends(init, isHarmless) {
 
 // host/js/src/transport/transport.ts
 var FRESH_MS = 5;
+var MAX_TURNS = 4;
 var polledAt = Number.NEGATIVE_INFINITY;
 var polling;
 var Transport = class {
@@ -1822,27 +1854,32 @@ var Transport = class {
   readiness() {
     if (!this.#hasSockets || !node || runtime === "workerd") return void 0;
     if (!polling && performance.now() - polledAt < FRESH_MS) return void 0;
-    polling ??= new Promise((resolve) => {
-      later(
-        () => later(() => {
-          polledAt = performance.now();
-          polling = void 0;
-          resolve();
-        })
-      );
-    });
+    polling ??= poll();
     return polling;
   }
   /** Keeps the runtime from resending, on its own, a request that must not be repeated. */
   secure(init, outgoing) {
     forbidResends(init, () => isRepeatable(this.#settings, outgoing));
   }
-  /** Learns from a response. Only one that came over a network has a URL. */
-  answered(response) {
+  /**
+   * Learns from the response to a request that started at `startedAt`, by `performance.now`. Sockets
+   * have been read since then, though other work may have blocked the loop after that.
+   */
+  answered(response, startedAt) {
     this.#hasSockets ||= Boolean(response.url);
-    if (this.#hasSockets) polledAt = performance.now();
+    if (this.#hasSockets) polledAt = Math.max(polledAt, startedAt);
   }
 };
+async function poll() {
+  const turn = () => new Promise((resolve) => later(resolve));
+  await turn();
+  for (let left = MAX_TURNS; left > 0; left -= 1) {
+    polledAt = performance.now();
+    await turn();
+    if (performance.now() - polledAt < PAUSE_MS) break;
+  }
+  polling = void 0;
+}
 
 // host/js/src/client.ts
 var GRACE_MS = 1e4;
