@@ -88,8 +88,9 @@ async fn the_proxy_keeps_its_promises_to_tls_and_http2_upstreams() {
         |at: usize, key| json!({ "name": key, "baseUrl": format!("{}/v1", urls[at]), "key": key });
     let failover = json!([{ "baseUrl": format!("{}/v1", urls[0]), "targets": [target(0, "one"), target(1, "two")] }]);
     let quick = json!({ "retry": { "minDelayMs": 2 } });
-    let providers = json!({ "http": quick, "openai": quick, "telegram": quick });
-    let config = json!({ "failover": failover, "providers": providers });
+    let providers = json!({ "http": quick, "openai": quick });
+    let config =
+        json!({ "failover": failover, "providers": providers, "channels": { "telegram": quick } });
     std::fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
     std::fs::write(folder.path().join("roots.pem"), h1.authority.pem() + &h2.authority.pem())
         .unwrap();
