@@ -67,6 +67,8 @@ impl Listener {
         let mut http = http1::Builder::new();
         // The socket keeps the time, since hyper's timer cannot tell an idle client from a slow one.
         http.header_read_timeout(None).max_header_size(MAX_HEAD).max_headers(MAX_HEADERS);
+        // The socket also watches for a client that goes. hyper would take a second buffer to do so.
+        http.half_close(true);
         let (connections, mut stop) = (GracefulShutdown::new(), pin!(stop));
         loop {
             let (stream, slot) = tokio::select! {

@@ -63,6 +63,7 @@ impl HttpBody for Answer {
                     if let Some(trailers) = frame.trailers_ref().filter(|_| is_chunked) {
                         this.body = Body::default();
                         this.exchange.trail(trailers);
+                        context.waker().wake_by_ref();
                     }
                 }
                 Some(Ok(frame)) => {
@@ -76,11 +77,12 @@ impl HttpBody for Answer {
                 Some(Err(error)) => {
                     this.error = Some(error);
                     this.exchange.enter(Phase::Failing { reset: this.is_ended_by_close });
+                    context.waker().wake_by_ref();
                 }
                 None => return Poll::Ready(this.last.take().map(Ok)),
             }
         }
-        // The socket wakes the task when it has written the rest.
+        // The socket acts on the phase in hyper's next turn, and then wakes the task again.
         match this.exchange.phase() {
             Phase::Failed => Poll::Ready(this.error.take().map(Err)),
             _ => Poll::Pending,

@@ -95,13 +95,13 @@ pub struct Socket {
     stream: TcpStream,
     exchange: Arc<Exchange>,
     timer: Pin<Box<Sleep>>,
-    /// When the client last sent something, or the last response ended.
-    active_at: Instant,
+    /// When the connection was made, or its last response ended.
+    idle_since: Instant,
     /// When the first byte of the next request came.
     head_began: Option<Instant>,
     /// Since when the client has taken none of its response.
     blocked_since: Option<Instant>,
-    has_ended: bool,
+    /// Whether the client has closed its sending half, and has been sent a probe.
     has_probed: bool,
     /// How many of the bytes that hyper writes next have been written already.
     ahead: usize,
@@ -114,10 +114,9 @@ impl Socket {
             stream,
             exchange,
             timer: Box::pin(sleep(TICK)),
-            active_at: Instant::now(),
+            idle_since: Instant::now(),
             head_began: None,
             blocked_since: None,
-            has_ended: false,
             has_probed: false,
             ahead: 0,
         }
@@ -125,7 +124,7 @@ impl Socket {
 
     fn poll_tick(&mut self, context: &mut Context) -> Poll<()> {
         ready!(self.timer.as_mut().poll(context));
-        self.timer.as_mut().reset(Instant::now() + if self.has_ended { RESET_TICK } else { TICK });
+        self.timer.as_mut().reset(Instant::now() + if self.has_probed { RESET_TICK } else { TICK });
         Poll::Ready(())
     }
 
@@ -147,21 +146,31 @@ impl Socket {
     fn is_too_quiet(&self) -> bool {
         match self.head_began {
             Some(began) => began.elapsed() > HEAD,
-            None if self.exchange.is_crowded() => self.active_at.elapsed() > IDLE_IN_A_CROWD,
-            None => self.active_at.elapsed() > IDLE,
+            None if self.exchange.is_crowded() => self.idle_since.elapsed() > IDLE_IN_A_CROWD,
+            None => self.idle_since.elapsed() > IDLE,
         }
     }
 
-    /// hyper drops a request when it reads the end of the stream, so that is kept from it until
-    /// the response is over or the client proves to be gone.
-    fn poll_after_end(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
-        while self.exchange.phase() != Phase::Idle {
+    /// Is ready, with an error, when a client that awaits a response proves to be gone. `probe` is
+    /// the byte that can be written now to find out, if there is one.
+    fn poll_gone(&mut self, context: &mut Context, probe: Option<u8>) -> Poll<io::Result<()>> {
+        if !self.has_probed {
+            if ready!(self.stream.poll_peek(context, &mut ReadBuf::new(&mut [0])))? > 0 {
+                // hyper will read this when it is ready for it, and then ask again.
+                return Poll::Pending;
+            }
+            let probe = probe.ok_or(io::ErrorKind::ConnectionAborted)?;
+            ready!(self.poll_send(context, &[IoSlice::new(&[probe])]))?;
+            self.ahead += usize::from(self.exchange.phase() == Phase::Asked);
+            self.has_probed = true;
+            self.timer.as_mut().reset(Instant::now());
+        }
+        loop {
             if let Some(reset) = self.stream.take_error()? {
                 return Poll::Ready(Err(reset));
             }
             ready!(self.poll_tick(context));
         }
-        Poll::Ready(Ok(()))
     }
 }
 
@@ -171,36 +180,19 @@ impl AsyncRead for Socket {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        if self.has_ended {
-            return self.poll_after_end(context);
+        let is_idle = self.exchange.phase() == Phase::Idle;
+        if Pin::new(&mut self.stream).poll_read(context, buffer)?.is_ready() {
+            if is_idle {
+                self.head_began.get_or_insert_with(Instant::now);
+            }
+            return Poll::Ready(Ok(()));
         }
-        let (before, phase) = (buffer.filled().len(), self.exchange.phase());
-        match Pin::new(&mut self.stream).poll_read(context, buffer)? {
-            Poll::Ready(()) if buffer.filled().len() > before => {
-                let now = Instant::now();
-                self.active_at = now;
-                if phase == Phase::Idle {
-                    self.head_began.get_or_insert(now);
-                }
-                Poll::Ready(Ok(()))
+        while is_idle && self.poll_tick(context).is_ready() {
+            if self.is_too_quiet() {
+                return Poll::Ready(Ok(()));
             }
-            // There is no byte to spare in such a body, and a half-close would have come before it.
-            Poll::Ready(()) if phase == (Phase::Answering { is_chunked: false }) => {
-                Poll::Ready(Ok(()))
-            }
-            Poll::Ready(()) => {
-                self.has_ended = true;
-                self.timer.as_mut().reset(Instant::now());
-                self.poll_after_end(context)
-            }
-            Poll::Pending if phase == Phase::Idle => loop {
-                ready!(self.poll_tick(context));
-                if self.is_too_quiet() {
-                    return Poll::Ready(Ok(()));
-                }
-            },
-            Poll::Pending => Poll::Pending,
         }
+        Poll::Pending
     }
 }
 
@@ -232,17 +224,11 @@ impl AsyncWrite for Socket {
 
     /// hyper calls this on each of its turns, once it has written all that it had buffered.
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        let needs_probe = self.has_ended && !self.has_probed;
         let has_news = match self.exchange.phase() {
-            Phase::Asked if needs_probe => {
-                self.ahead = ready!(self.poll_send(context, &[IoSlice::new(b"H")]))?;
-                self.has_probed = true;
-                true
-            }
-            Phase::Answering { is_chunked: true } if needs_probe => {
-                ready!(self.poll_send(context, &[IoSlice::new(b"0")]))?;
-                self.has_probed = true;
-                true
+            Phase::Asked => self.poll_gone(context, Some(b'H'))?.is_ready(),
+            // Other bodies have no byte to spare, and a half-close would have come before them.
+            Phase::Answering { is_chunked } => {
+                self.poll_gone(context, is_chunked.then_some(b'0'))?.is_ready()
             }
             Phase::Trailing => {
                 let exchange = self.exchange.clone();
@@ -257,8 +243,8 @@ impl AsyncWrite for Socket {
             }
             Phase::Answered => {
                 self.exchange.enter(Phase::Idle);
-                (self.active_at, self.head_began) = (Instant::now(), None);
-                self.has_ended || self.poll_tick(context).is_ready()
+                (self.idle_since, self.head_began) = (Instant::now(), None);
+                self.poll_tick(context).is_ready()
             }
             Phase::Failing { reset } => {
                 // A probe's zero, followed by a close, could pass for the last chunk.
