@@ -6,6 +6,7 @@ mod admission;
 mod attempt;
 mod call;
 mod conclude;
+mod decide;
 mod delivery;
 mod detour;
 mod edits;

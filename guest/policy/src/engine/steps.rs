@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::call::{Call, Phase};
 use super::conclude::conclude;
+use super::decide::{self, Move};
 use super::edits::Fate;
 use super::end::End;
-use super::exchange::{Move, Side};
+use super::exchange::Side;
 use super::intake::{self, Intake, Need};
 use super::keyed::Keyed;
 use super::order::Place;
@@ -146,7 +147,7 @@ fn meet(call: &mut Call, need: Need, shared: &mut Shared) -> Option<Step> {
 }
 
 fn advance(call: &mut Call, side: Side, was_waiting: bool, shared: &mut Shared) -> Option<Step> {
-    match call.with(shared, |exchange, cx| exchange.advance(side, cx)) {
+    match call.with(shared, |exchange, cx| decide::advance(exchange, side, cx)) {
         Move::Step(step) => Some(step),
         Move::Queue => admission::queue(call, was_waiting, shared),
         Move::ReadBody => start_reading(call, false),
