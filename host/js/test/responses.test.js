@@ -165,3 +165,17 @@ describe("a slow stream that fails before its content", () => {
     assert.equal((await call([failing])).headers.get("reprise-outcome"), "exhausted");
   });
 });
+
+it("a completion that its server pads for 90 s has its head in time, and parses", async () => {
+  const [sdk, clock] = [SDKS.OpenAI, new VirtualClock(0)];
+  const padding = Array(18).fill({ afterMs: 5000, body: " \n" });
+  const chunks = [...padding, { body: JSON.stringify(sdk.whole("whole")) }];
+  const fetch = replay(
+    [{ status: 200, headers: { "content-type": "application/json" }, chunks }],
+    clock,
+  );
+  const client = sdk.connect("http://localhost", sdk.preset({ env: {}, clock, fetch }));
+  const response = await client.create(prompt("m")).asResponse();
+  assert.ok(clock.now() < 30_000, `the head came after ${clock.now()} ms`);
+  assert.equal(sdk.textOf(await response.json()), "whole");
+});
