@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { createFetch, SettingsError } from "reprise-retry";
 import { script } from "./support/fakes.js";
-import { failureOf, until } from "./support/local.js";
+import { failureOf, post, realFetch, until } from "./support/local.js";
 import { prompt, provider, readAll, SDKS } from "./support/models.js";
 
 const SPARE_KEY = "SPARESECRET";
@@ -176,4 +176,14 @@ it("an unset variable is an error when the client is made", () => {
     constructor: SettingsError,
     message: /SPARE/,
   });
+});
+
+it("a target's model goes into a large prompt of any script, wherever the field stands", async (t) => {
+  const first = await script({ status: 429, headers: { "retry-after": "3600" } });
+  const second = await provider(t, () => ({ json: SDKS.OpenAI.whole("spare") }));
+  const fetch = realFetch({ env: { SPARE: SPARE_KEY }, config: configOf(first, second) });
+  const messages = [{ role: "user", content: "é \u{1F600} ".repeat(20_000) }];
+  const request = { messages, model: "m", user: "ü".repeat(20_000) };
+  await fetch(`${first.url}/v1/chat/completions`, post(request));
+  assert.ok(JSON.stringify(second.seen[0].body) === JSON.stringify({ ...request, model: "other" }));
 });

@@ -52,9 +52,11 @@ export class TextBody extends Body {
   }
 
   override *search(text: string): Iterable<number> {
-    if (!this.#isAscii()) return yield* this.#encoded().search(text);
+    let [counted, offset] = [0, 0];
     for (let at = this.#text.indexOf(text); at >= 0 && text; ) {
-      yield at;
+      offset += this.#isAscii() ? at - counted : byteLength(this.#text.slice(counted, at));
+      counted = at;
+      yield offset;
       at = this.#text.indexOf(text, at + text.length);
     }
   }
@@ -70,8 +72,8 @@ export class TextBody extends Body {
     return new TextBody(interleave(splices, keep, String).join(""));
   }
 
-  override payload(): string | null {
-    return this.#isAbsent ? null : this.#text;
+  override payload(): BodyInit | null {
+    return this.#isAbsent ? null : (this.#bytes?.payload() ?? this.#text);
   }
 
   /** Whether an offset in bytes is also an index into the string. */
