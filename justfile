@@ -53,9 +53,15 @@ binaries profile:
     install target/{{ profile }}/reprise target/{{ profile }}/reprise-fakes .tools/bin/
 
 # Every benchmark, and the chart. It takes about ten minutes, once built
-bench: (binaries "release") && js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead python::bench-failover (bench-rust "chart")
+bench: (binaries "release") && bench-worlds js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead python::bench-failover (bench-rust "chart")
     rm -f target/bench/scenarios.jsonl
-    just bench-rust delivery overhead hook policy scale proxy waiting start flow
+    just bench-rust delivery nginx overhead hook policy scale proxy waiting start flow
+
+# Each family of server in virtual time, through the JS package and its peers
+bench-worlds *names:
+    mkdir -p target/bench
+    WORLDS=$PWD/target/bench/worlds.json cargo test --locked -p reprise-policy --lib export_worlds -- --ignored
+    node host/js/bench/worlds.js target/bench/worlds.json {{ names }}
 
 # Some of the Rust benchmarks, by name
 bench-rust *names:

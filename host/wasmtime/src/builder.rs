@@ -127,7 +127,7 @@ impl Builder {
         self
     }
 
-    /// Shares holds and learnt limits with other processes, through Redis or Valkey.
+    /// Shares holds and the stated ceilings with other processes, through Redis or Valkey.
     #[cfg(feature = "redis")]
     pub fn redis(mut self, url: impl Into<String>) -> Self {
         self.redis = Some(url.into());

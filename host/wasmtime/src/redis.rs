@@ -9,20 +9,22 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use redis::aio::MultiplexedConnection;
-use redis::{Client, RedisResult};
+use redis::{Client, ConnectionAddr, RedisResult};
 use tokio::sync::mpsc;
-use tokio::time::{interval, sleep, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use crate::engine::{Engine, Sink};
 use crate::{BoxError, Entry, SetupError};
 
 /// The channel, and the start of every key. The number is the version of the format.
 const NAMESPACE: &str = "reprise:2";
-/// Entries that wait for the server. More are dropped: they are only advice.
-const BACKLOG: usize = 4096;
+/// Entries that wait for the server. There is room for every hold that an engine keeps.
+const BACKLOG: usize = 65_536;
 const PATIENCE: Duration = Duration::from_secs(2);
 /// How long a new engine waits to hear of the holds that are in force.
 const BRIEFING: Duration = Duration::from_millis(500);
+/// How often the others hear that this engine still has calls under a ceiling.
+const TICK: Duration = Duration::from_millis(250);
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
 type Outbox = mpsc::Receiver<(Instant, Entry)>;
@@ -31,8 +33,14 @@ type Outbox = mpsc::Receiver<(Instant, Entry)>;
 pub fn attach(url: &str, engine: &Arc<Engine>) -> Result<Arc<Sink>, SetupError> {
     // The URL may hold a password, so neither it nor the parser's complaint is shown.
     let client = Client::open(url).map_err(|_| {
-        SetupError::Settings("the Redis URL must look like redis://HOST:PORT".into())
+        SetupError::Settings(
+            "the Redis URL must look like redis://HOST:PORT or rediss://HOST:PORT".into(),
+        )
     })?;
+    if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
+        // The Redis client takes the process's default, and panics if rustls cannot choose one.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    }
     let (sender, outbox) = mpsc::channel(BACKLOG);
     let sink = engine.subscribe(move |entries| {
         entries.iter().for_each(|entry| _ = sender.try_send((Instant::now(), entry.clone())));
@@ -90,8 +98,13 @@ impl Courier {
             tracing::info!(target: "reprise::redis", "Redis is back");
         }
 
+        // The server may have restarted, and lost the holds that are still in force.
+        self.share(true);
+
         let (mut sink, mut messages) = subscription.split();
-        let (mut heartbeat, mut batch) = (interval(PATIENCE), Vec::new());
+        let (mut heartbeat, mut ticks, mut batch) =
+            (interval(PATIENCE), interval(TICK), Vec::new());
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 message = messages.next() => {
@@ -104,6 +117,7 @@ impl Courier {
                     }
                     timeout(PATIENCE, send(&mut connection, batch.drain(..))).await??;
                 }
+                _ = ticks.tick() => self.share(false),
                 _ = heartbeat.tick() => timeout(PATIENCE, sink.ping::<()>()).await??,
             }
         }
@@ -129,6 +143,12 @@ impl Courier {
             if cursor == 0 {
                 return Ok(());
             }
+        }
+    }
+
+    fn share(&self, all: bool) {
+        if let Some(engine) = self.engine.upgrade() {
+            engine.share(all);
         }
     }
 

@@ -6,13 +6,15 @@ mod delivery;
 mod durable;
 mod engine;
 mod hook;
+mod nginx;
 mod overhead;
 mod proxy;
 mod soak;
 mod support;
 
-const BENCHMARKS: [(&str, fn()); 13] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("delivery", delivery::run),
+    ("nginx", nginx::run),
     ("overhead", overhead::clients),
     ("hook", hook::run),
     ("policy", engine::first_try),

@@ -135,7 +135,19 @@ impl Traffic {
             return Some(Admission::Defer { wait: hold.until - now, reason: hold.reason });
         }
         if terms.not_before > now {
-            return Some(Admission::Wait { until: terms.not_before, reason: None });
+            // A call that fails alone is bounded by its attempts. Among others it may have waited its turn too.
+            let mut scopes = route.levels().filter_map(|(_, key)| self.scopes.get(key));
+            let is_shared = demand.rules.urgency == Urgency::Normal
+                && scopes.any(|scope| scope.limiter.outage(scope.in_flight).is_some());
+            let look_again_at = if is_shared {
+                self.check_patience(route, hold, terms, now)
+            } else {
+                Ok(f64::INFINITY)
+            };
+            return Some(look_again_at.map_or_else(
+                |deferral| deferral,
+                |at| Admission::Wait { until: terms.not_before.min(at), reason: None },
+            ));
         }
         if let Some(refusal) = self.resting(demand, route.resource, now) {
             return Some(Admission::Rested(refusal.clone()));
@@ -189,8 +201,7 @@ impl Traffic {
             // A limit that is spent for long is a hold in all but name.
             let quota = scope.quota_delay(&ask).filter(|_| count == 1 && route.in_quotas(level));
             if let Some(quota) = quota.filter(|quota| {
-                quota.until > now + SECOND
-                    && !terms.can_wait(quota.until - quota_slack(quota.until, terms, now), now)
+                quota.until > now + SECOND && !terms.can_wait_for_reset(quota.until, now)
             }) {
                 return Some(Admission::Defer { wait: quota.until - now, reason: Reason::Pacing });
             }
@@ -263,14 +274,5 @@ impl Traffic {
                 self.scopes.tidy(key, now);
             }
         }
-    }
-}
-
-/// A reset is rounded up to a second, so a window as long as the longest wait can seem longer.
-fn quota_slack(until: Millis, terms: &Terms, now: Millis) -> Millis {
-    if until < terms.deadline && terms.settings.max_wait > SECOND && until > now {
-        2.0 * SECOND
-    } else {
-        0.0
     }
 }

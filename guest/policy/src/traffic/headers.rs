@@ -127,10 +127,7 @@ impl Traffic {
                 if feedback.never_left {
                     quota.give_back(permit.sent_at, cost);
                 } else if feedback.reach != Reach::Item {
-                    quota.refund(cost);
-                    if !permit.was_blind {
-                        quota.take_care(cost);
-                    }
+                    quota.refuse(cost, !permit.was_blind);
                     feedback.hint.into_iter().for_each(|hint| quota.reopen_by(now + hint));
                 }
             }

@@ -145,6 +145,7 @@ impl Scope {
     }
 
     pub fn quota_delay(&self, ask: &Ask) -> Option<Delay> {
+        let ask = &Ask { is_crowded: self.in_flight > 0 || self.waiting.len() > 1, ..*ask };
         ask.longest(self.quotas.iter().map(|quota| Some(quota.delay(ask))))
     }
 

@@ -4,7 +4,7 @@ use super::demand::Reach;
 use super::permit::Permit;
 use crate::key::Key;
 use crate::settings::Retry;
-use crate::{CallId, Millis, Reason, Reply};
+use crate::{CallId, Millis, Reason, Reply, SECOND};
 
 /// A call's own terms.
 pub struct Terms<'a> {
@@ -24,6 +24,12 @@ pub struct Terms<'a> {
 }
 
 impl Terms<'_> {
+    /// A reset is rounded up, so a window that is as long as the longest wait can seem longer.
+    pub(super) fn can_wait_for_reset(&self, until: Millis, now: Millis) -> bool {
+        let rounding = (self.settings.max_wait / 20.0).min(2.0 * SECOND);
+        until < self.deadline && self.can_wait(until - rounding, now)
+    }
+
     pub(super) fn can_wait(&self, until: Millis, now: Millis) -> bool {
         until <= now || (until <= now + self.settings.max_wait && until < self.deadline)
     }

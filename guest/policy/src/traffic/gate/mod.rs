@@ -41,6 +41,8 @@ pub struct Ask<'a> {
     pub count: u32,
     /// How many of the scope's calls are in flight.
     pub in_flight: u32,
+    /// Whether the scope has other calls at all.
+    pub is_crowded: bool,
     pub now: Millis,
 }
 
@@ -54,6 +56,7 @@ impl<'a> Ask<'a> {
             is_bulk: false,
             count: 1,
             in_flight: 0,
+            is_crowded: false,
             now,
         }
     }

@@ -3,10 +3,13 @@
 //! A scope that has never failed only counts its attempts. Once refusals exceed the
 //! server's [`noise`], it keeps to what got through: a rate ([`pace`]), a number of
 //! calls at once ([`slots`]), or nothing but probes ([`outage`]). Each of these
-//! then tests for more room, with the calls that can best afford a refusal.
+//! then tests for more room, with the calls that can best afford a refusal. If refusals go on
+//! in spite of the pace, a [`challenge`] shows whether there is a limit at all.
 
 mod challenge;
 mod control;
+mod feedback;
+mod history;
 mod noise;
 mod outage;
 mod pace;
@@ -34,6 +37,12 @@ pub enum Symptom {
     Unreachable,
 }
 
+impl Symptom {
+    fn may_be_load(self) -> bool {
+        !matches!(self, Self::Failed | Self::Unreachable)
+    }
+}
+
 /// What a scope knew when an attempt was sent.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stamp {
@@ -55,6 +64,11 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// Whether a limit on tokens might have refused it where it would take a usual request.
+    fn is_large(&self) -> bool {
+        self.size > 1.1
+    }
+
     pub fn went_alone(&self) -> bool {
         self.in_flight == 0
     }
@@ -100,6 +114,7 @@ impl Limiter {
         if let Some(control) = &mut self.control {
             control.advance(&self.tally, in_flight, waiting, now);
         }
+        self.control.take_if(|control| !control.is_limiting() && control.forget_at() <= now);
     }
 
     /// When `advance` will next have something to conclude.
@@ -131,7 +146,7 @@ impl Limiter {
         };
         tally.peak = tally.peak.max(ask.in_flight + 1);
         if let Some(control) = &mut self.control {
-            control.commit(&mut stamp, ask, size);
+            control.commit(&mut stamp, ask);
         }
         stamp
     }
@@ -144,7 +159,7 @@ impl Limiter {
 
     pub fn succeed(&mut self, stamp: &Stamp, sent_at: Millis, waiting: usize, now: Millis) {
         if let Some(control) = &mut self.control {
-            control.succeed(stamp, now - sent_at, waiting, now);
+            control.succeed(stamp, sent_at, waiting, now);
         }
     }
 
@@ -160,7 +175,9 @@ impl Limiter {
 
     /// Why the scope takes nothing, if it does not.
     pub fn outage(&self, in_flight: u32) -> Option<Symptom> {
-        self.control.as_ref()?.outage(in_flight)
+        // A server whose slots are all at work is busy, not down.
+        let control = self.control.as_ref().filter(|control| !control.is_full(in_flight))?;
+        Some(control.outage?.symptom)
     }
 
     /// Whether it has found a limit, and is keeping to it.

@@ -44,6 +44,10 @@ impl Noise {
         (self.refusals / self.attempts).clamp(LEAST, MOST)
     }
 
+    pub fn is_loud(&self) -> bool {
+        self.share() >= 0.2
+    }
+
     /// Counts an attempt that no limit should refuse.
     pub fn count_attempt(&mut self) {
         let kept = 1.0 - 1.0 / MEMORY;

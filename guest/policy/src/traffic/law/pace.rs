@@ -123,7 +123,7 @@ impl Pace {
     pub fn interval(&self) -> Millis {
         1.0 / match () {
             () if self.saved >= 1.0 => self.rate.max(self.burst_rate),
-            () if self.easy_calls > 0 => (MARGIN * self.proved).clamp(self.rate / 3.0, self.rate),
+            () if self.easy_calls > 0 => (MARGIN * self.proved).max(self.rate / 3.0).min(self.rate),
             () => self.rate,
         }
     }
@@ -302,5 +302,52 @@ impl Pace {
 
     pub fn forget_at(&self) -> Millis {
         self.bound_at.max(self.next_at) + MINUTE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A pace that was refused at time zero, and again after `accepted` calls in `seconds`.
+    fn cut_twice(from: f64, accepted: f64, seconds: f64, noise: f64, is_certain: bool) -> Pace {
+        let mut pace = Pace::guess(from / SECOND, 0.0);
+        pace.cut(Mark { at: 0.0, accepted: 0.0 }, from / SECOND, noise, is_certain);
+        pace.cut(Mark { at: seconds * SECOND, accepted }, from / SECOND, noise, is_certain);
+        pace
+    }
+
+    #[test]
+    fn a_cut_is_to_a_little_below_what_got_through() {
+        let cases = [
+            ("a limit", cut_twice(12.0, 50.0, 5.0, 0.0, true), 9.2),
+            ("far above it", cut_twice(40.0, 10.0, 2.0, 0.0, true), 4.6),
+            ("noise takes its share of any rate", cut_twice(14.0, 40.0, 5.0, 0.2, true), 9.2),
+            ("it may be noise alone", cut_twice(40.0, 10.0, 2.0, 0.0, false), 24.0),
+            ("nothing got through", cut_twice(40.0, 0.0, 2.0, 0.0, true), 40.0),
+        ];
+        for (case, pace, expected) in cases {
+            assert!((pace.per_second() - expected).abs() < 0.01, "{case}: {}", pace.per_second());
+        }
+    }
+
+    #[test]
+    fn the_rate_rises_gently_and_then_steeply_but_only_while_it_is_used() {
+        for (calls, idle, expected) in
+            [(20, 0.0, 10.0..11.0), (70, 0.0, 30.0..80.0), (70, 900.0, 9.1..9.3)]
+        {
+            let mut pace = cut_twice(12.0, 50.0, 5.0, 0.0, true);
+            (0..calls).for_each(|_| pace.commit(40.0, 0.0, true, pace.ready_at(1.0) + idle));
+            assert!(expected.contains(&pace.per_second()), "{calls} calls: {}", pace.per_second());
+        }
+    }
+
+    #[test]
+    fn a_window_that_was_shut_for_long_gets_its_calls_at_once() {
+        for (wait, expected) in [(1e3, 217.0), (50e3, 10.0)] {
+            let mut pace = cut_twice(100.0, 300.0, 60.0, 0.0, true);
+            pace.wait_out(wait, 60e3 + wait);
+            assert_eq!(pace.interval().round(), expected, "after {wait}");
+        }
     }
 }

@@ -323,6 +323,6 @@ impl<'a> Client<'a> {
             None => backoff::unhinted(&self.settings, call.attempts, &mut self.rng),
         };
         call.not_before = self.now + delay - 1e-6;
-        self.after(delay, Event::Ask, id);
+        self.after(if self.traffic.is_some() { 0.0 } else { delay }, Event::Ask, id);
     }
 }

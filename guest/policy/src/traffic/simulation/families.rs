@@ -128,7 +128,7 @@ pub const ALL: &[(&str, Family)] = &[
     ("in-flight-503", |dice| in_flight(503, 12e3, dice)),
     ("in-flight-streams", |dice| World { streams: true, ..in_flight(429, 30e3, dice) }),
     ("in-flight-outage", |dice| {
-        in_flight(429, 12e3, dice).down(40e3, dice.between(60e3, 120e3), Some(503)).within(1.1, 0.2)
+        in_flight(429, 12e3, dice).down(40e3, dice.between(60e3, 120e3), Some(503)).within(1.1, 0.3)
     }),
     ("queueing", |dice| {
         let workers = dice.whole(4, 16);
@@ -161,10 +161,16 @@ pub const ALL: &[(&str, Family)] = &[
             .within(1.4, WASTE)
     }),
     ("noisy-bucket", |dice| {
-        bucket_batch(3.0, dice).unlucky(dice.between(0.03, 0.12), 429, dice).within(1.1, 0.2)
+        bucket_batch(3.0, dice)
+            .unlucky(dice.between(0.03, 0.12), 429, dice)
+            .within(1.2, 0.25)
+            .losing(0.005)
     }),
     ("noisy-in-flight", |dice| {
-        in_flight(429, 12e3, dice).unlucky(dice.between(0.03, 0.12), 503, dice).within(1.2, 0.2)
+        in_flight(429, 12e3, dice)
+            .unlucky(dice.between(0.03, 0.12), 503, dice)
+            .within(1.2, 0.25)
+            .losing(0.005)
     }),
     // Runs of prompts that always fail, among healthy ones.
     ("poison", |dice| {

@@ -11,6 +11,8 @@ mod world;
 
 use std::ops::Range;
 
+use serde_json::json;
+
 use self::client::{Client, Played};
 use self::world::{Dice, World};
 use crate::settings::Retry;
@@ -73,7 +75,10 @@ fn assert_families_meet_their_bounds(attempts: u32, least_done: f64, seeds: Rang
         let worlds = seeds.clone().map(|seed| (seed, family(&mut Dice::new(seed))));
         let scores: Vec<_> = worlds.map(|(seed, world)| (seed, score(&world, attempts))).collect();
         let (mean, bounds) = (summarise(name, &scores), family(&mut Dice::new(0)).bounds);
-        if mean.done < least_done || mean.time > bounds.time || mean.waste > bounds.waste {
+        if mean.done < bounds.done.max(least_done)
+            || mean.time > bounds.time
+            || mean.waste > bounds.waste
+        {
             missed.push(name);
         }
     }
@@ -82,7 +87,7 @@ fn assert_families_meet_their_bounds(attempts: u32, least_done: f64, seeds: Rang
 
 #[test]
 fn every_family_gets_through_nearly_as_well_as_the_ideal_client() {
-    assert_families_meet_their_bounds(3, 0.998, seeds(1..6));
+    assert_families_meet_their_bounds(3, 0.0, seeds(1..6));
 }
 
 #[test]
@@ -108,8 +113,14 @@ fn random_mixtures_get_through() {
 #[test]
 #[ignore = "it only writes the file that WORLDS names"]
 fn export_worlds() {
+    let export = |world: World| {
+        let ideal = Client::ideal(&world, Retry::default()).play();
+        let time = if world.is_flow() { ideal.mean_time() } else { ideal.finish() };
+        let ideal = json!({ "succeeded": ideal.succeeded(), "failed": ideal.failed, "time": time, "finish": ideal.finish() });
+        json!({ "world": world, "ideal": ideal })
+    };
     let draw = |family: families::Family| {
-        seeds(101..104).map(|seed| family(&mut Dice::new(seed))).collect::<Vec<_>>()
+        seeds(1_001..1_004).map(|seed| export(family(&mut Dice::new(seed)))).collect::<Vec<_>>()
     };
     let worlds: Vec<_> = families::ALL.iter().map(|&(name, family)| (name, draw(family))).collect();
     std::fs::write(std::env::var("WORLDS").unwrap(), serde_json::to_string(&worlds).unwrap())

@@ -112,6 +112,7 @@ pub struct Outage {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Bounds {
+    pub done: f64,
     pub time: f64,
     pub waste: f64,
 }
@@ -162,7 +163,7 @@ impl World {
             breaks_at: None,
             streams: false,
             jitter: 0.0,
-            bounds: Bounds { time: 1.1, waste: 0.15 },
+            bounds: Bounds { done: 0.998, time: 1.1, waste: 0.15 },
         }
     }
 
@@ -213,7 +214,11 @@ impl World {
     }
 
     pub fn within(self, time: f64, waste: f64) -> Self {
-        Self { bounds: Bounds { time, waste }, ..self }
+        Self { bounds: Bounds { time, waste, ..self.bounds }, ..self }
+    }
+
+    pub fn losing(self, share: f64) -> Self {
+        Self { bounds: Bounds { done: 1.0 - share, ..self.bounds }, ..self }
     }
 
     pub fn is_flow(&self) -> bool {
