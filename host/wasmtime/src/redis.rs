@@ -29,18 +29,21 @@ const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
 type Outbox = mpsc::Receiver<(Instant, Entry)>;
 
-/// Keeps `engine` in touch with the server at `url`, for as long as the sink is kept.
-pub fn attach(url: &str, engine: &Arc<Engine>) -> Result<Arc<Sink>, SetupError> {
+/// A client for a `redis://` or `rediss://` URL.
+pub fn client(url: &str) -> Result<Client, String> {
     // The URL may hold a password, so neither it nor the parser's complaint is shown.
-    let client = Client::open(url).map_err(|_| {
-        SetupError::Settings(
-            "the Redis URL must look like redis://HOST:PORT or rediss://HOST:PORT".into(),
-        )
-    })?;
+    let client = Client::open(url)
+        .map_err(|_| "the Redis URL must look like redis://HOST:PORT or rediss://HOST:PORT")?;
     if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
         // The Redis client takes the process's default, and panics if rustls cannot choose one.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     }
+    Ok(client)
+}
+
+/// Keeps `engine` in touch with the server at `url`, for as long as the sink is kept.
+pub fn attach(url: &str, engine: &Arc<Engine>) -> Result<Arc<Sink>, SetupError> {
+    let client = client(url).map_err(SetupError::Settings)?;
     let (sender, outbox) = mpsc::channel(BACKLOG);
     let sink = engine.subscribe(move |entries| {
         entries.iter().for_each(|entry| _ = sender.try_send((Instant::now(), entry.clone())));

@@ -187,7 +187,12 @@ async fn four_engines_complete_the_model_burst_from_its_headers_alone() {
         scenario.world.jitter_ms = 5;
         let world = World::new(scenario.world.clone());
         let members = [0, 1, 2, 3].map(|member| {
-            policy().provider("openai").seed(u128::from(seed * 4 + member)).build().unwrap()
+            policy()
+                .native()
+                .provider("openai")
+                .seed(u128::from(seed * 4 + member))
+                .build()
+                .unwrap()
         });
         let mut turns = members.iter().map(|member| member.layer(world.service())).cycle();
         let results = scenario

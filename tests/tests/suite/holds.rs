@@ -61,7 +61,7 @@ fn a_hold_binds_its_route_after_the_bucket_turns_out_to_be_shared() {
 
 #[test]
 fn a_spent_limit_lasts_a_day_at_most() {
-    let spent = json!({ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "999999999" });
+    let spent = json!({ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "5000000" });
     let calls = [0, 80_000_000, 90_000_000].map(|at| (at, request("GET", "/")));
     let replies = json!([{ "status": 200, "headers": spent }, { "status": 200 }]);
     assert_eq!(outcomes(&play("http", &calls, replies)), ["ok", "deferred", "ok"]);
@@ -93,7 +93,7 @@ fn a_picture_is_not_priced_as_prose() {
 
 #[test]
 fn a_call_that_an_outage_defers_is_told_all_of_a_hold() {
-    let mut replies = vec![json!({ "status": 500 }); 40];
+    let mut replies = vec![json!({ "status": 500 }); 24];
     replies.push(json!({ "status": 503, "headers": { "retry-after": "55" } }));
     let played = play("http", &vec![(0, request("GET", "/")); 40], replies.into());
     let deferred: Vec<_> = played.reports.iter().filter_map(|report| report.wait_ms).collect();
@@ -101,7 +101,7 @@ fn a_call_that_an_outage_defers_is_told_all_of_a_hold() {
 }
 
 #[test]
-fn an_interaction_callback_minds_neither_a_rest_nor_the_budget() {
+fn an_interaction_callback_minds_neither_a_rest_nor_other_calls() {
     let callback = request("POST", "/api/v10/interactions/1/token/callback");
     let mut calls = vec![(0, request("POST", "/api/v10/webhooks/1/token")); 5];
     calls.push((1_000, callback.clone()));

@@ -207,20 +207,13 @@ async fn only_the_deadline_bounds_a_line_that_moves() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_budget_bounds_extra_load_short_of_an_outage() {
+async fn however_many_calls_fail_each_gets_its_attempts() {
     let script: Vec<_> =
-        (0..20_000).map(|index| (index % 4 != 0).then_some("unavailable")).collect();
+        (0..3_000).map(|index| (index % 3 != 0).then_some("unavailable")).collect();
     let mut rig = Rig::new(policy(), json!({ "latencyMs": 5, "faults": { "script": script } }));
-    let mut calls = Vec::new();
-    for _ in 0..5_000 {
-        calls.push(rig.start(get(BASE)));
-        sleep(Duration::from_millis(2)).await;
-    }
-    let results: Vec<_> = join_all(calls).await.into_iter().map(Result::unwrap).collect();
-    // A fifth of the calls, ten a second, and the reserve spent and borrowed.
-    let retries = rig.world.ledger().requests.len() - 5_000;
-    assert!((1_000..=1_000 + 220 + 200).contains(&retries), "{retries}");
-    assert!(reasons(&results, "budget") > 2_000);
+    let results = rig.all((0..500).map(|_| get(BASE))).await;
+    assert!(results.iter().all(|(report, _)| report.outcome == "ok" || report.attempts == Some(3)));
+    assert!(reasons(&results, "succeeded") > 300);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,4 +1,4 @@
-//! The many-calls scenarios, in virtual time, through the real host and component.
+//! The many-calls scenarios, in virtual time, through the Rust host and the linked policy.
 
 use reprise_tests::in_virtual_time;
 use reprise_tests::scenario::{self, Scenario, bucket, chats};
@@ -10,7 +10,8 @@ use crate::support::policy;
 
 fn play(scenario: &Scenario, seed: u64) -> (Verdict, Vec<Timed>) {
     in_virtual_time(async {
-        let policy = policy().provider(scenario.provider).seed(seed.into()).build().unwrap();
+        let policy =
+            policy().native().provider(scenario.provider).seed(seed.into()).build().unwrap();
         let world = World::new(scenario.world.clone());
         let results = scenario.run_through("http://fake", policy.layer(world.service())).await;
         let verdict = scenario.judge(&world.ledger(), &results);

@@ -1,7 +1,7 @@
 //! Whether a call may make an attempt now.
 
 use super::gate::{Ask, Attempt, Ceiling, Hold};
-use super::permit::Charge;
+use super::permit::{Charge, Grant};
 use super::scope::{Level, Levels};
 use super::waiting::Place;
 use super::{Admission, Bucket, Demand, Permit, Terms, Ticket, Traffic, Urgency};
@@ -17,6 +17,7 @@ const BUSY_MEMORY: Millis = 10.0 * SECOND;
 pub(super) struct Route {
     keys: Levels<Key>,
     pub resource: Key,
+    ceiling: Option<Key>,
     /// A resource with limit headers of its own is not counted by those that widened to its group.
     has_own_quota: bool,
 }
@@ -47,7 +48,7 @@ impl Traffic {
             _ => Attempt::Last,
         };
         let ask = Ask { attempt, is_bulk: terms.is_bulk, ..Ask::new(demand, terms.settings, now) };
-        if let Some(key) = route.keys[Level::Ceiling as usize] {
+        if let Some(key) = route.ceiling {
             self.claim(key, now);
         }
         for (_, key) in route.levels() {
@@ -64,7 +65,7 @@ impl Traffic {
             let first = self.scopes.get_mut(key).and_then(|scope| scope.alert(false));
             self.wake.extend(first.filter(|&first| first != terms.call));
         }
-        if let Some(key) = route.keys[Level::Ceiling as usize] {
+        if let Some(key) = route.ceiling {
             self.scopes.tidy(key, now);
         }
         admission
@@ -97,6 +98,7 @@ impl Traffic {
         Route {
             keys: [Some(resource), ceiling, group, credential, Some(demand.origin)],
             resource,
+            ceiling,
             has_own_quota,
         }
     }
@@ -240,7 +242,7 @@ impl Traffic {
         if is_urgent && let Some(credential) = self.scopes.get_mut(demand.credential) {
             credential.strikes.iter_mut().for_each(|strikes| strikes.commit(now));
         }
-        Permit {
+        Permit(Box::new(Grant {
             demand: *demand,
             seq: terms.seq,
             sent_at: now,
@@ -251,7 +253,7 @@ impl Traffic {
             was_blind,
             met_limit: false,
             is_unread: false,
-        }
+        }))
     }
 
     /// Moves a call to exactly these queues.

@@ -1,6 +1,7 @@
 //! Taking in the limits that a response's headers describe.
 
 use super::gate::{Quota, Sample};
+use super::permit::Grant;
 use super::scope::Level;
 use super::{Feedback, Permit, Reach, Reading, Traffic};
 use crate::key::Key;
@@ -17,7 +18,7 @@ impl Traffic {
     /// Reads a response's head. With `may_hold`, its resource is shut until the attempt is reported.
     pub fn observe(
         &mut self,
-        permit: &mut Permit,
+        Permit(permit): &mut Permit,
         readings: &[Reading],
         may_hold: bool,
         now: Millis,
@@ -46,7 +47,7 @@ impl Traffic {
     }
 
     /// Opens the resource that `observe` shut.
-    pub(super) fn finish_reading(&mut self, permit: &mut Permit) {
+    pub(super) fn finish_reading(&mut self, permit: &mut Grant) {
         if std::mem::take(&mut permit.is_unread) {
             let scope = self.scopes.open(permit.resource());
             scope.unread_refusals = scope.unread_refusals.saturating_sub(1);
@@ -54,7 +55,7 @@ impl Traffic {
     }
 
     /// The scope that a reading describes, if it is worth remembering.
-    fn scope_of(&mut self, permit: &Permit, reading: &Reading, now: Millis) -> Option<Key> {
+    fn scope_of(&mut self, permit: &Grant, reading: &Reading, now: Millis) -> Option<Key> {
         let (demand, resource) = (&permit.demand, self.resource(&permit.demand));
         match reading.reach {
             Reach::Group => return Some(demand.group),
@@ -82,7 +83,7 @@ impl Traffic {
             .then_some(resource)
     }
 
-    fn correct(&mut self, key: Key, permit: &Permit, reading: &Reading, now: Millis) {
+    fn correct(&mut self, key: Key, permit: &Grant, reading: &Reading, now: Millis) {
         let scope = self.scopes.open(key);
         let charge =
             permit.charges.iter().flatten().find(|charge| charge.key == key && charge.in_quotas);
@@ -117,7 +118,7 @@ impl Traffic {
     }
 
     /// An attempt that was refused, or never left, took nothing from the quotas.
-    pub(super) fn refund(&mut self, permit: &Permit, feedback: &Feedback, now: Millis) {
+    pub(super) fn refund(&mut self, permit: &Grant, feedback: &Feedback, now: Millis) {
         let cost = &permit.demand.cost;
         for level in [Level::Resource, Level::Group, Level::Credential] {
             let Some(charge) = permit.charge(level).filter(|charge| charge.in_quotas) else {

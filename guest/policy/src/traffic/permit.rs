@@ -17,22 +17,25 @@ pub struct Ticket {
 
 /// An attempt that is under way. It must be handed to [`super::Traffic::release`].
 #[derive(Debug)]
-pub struct Permit {
-    pub(super) demand: Demand,
-    pub(super) seq: u64,
-    pub(super) sent_at: Millis,
-    pub(super) charges: Levels<Charge>,
+pub struct Permit(pub(super) Box<Grant>);
+
+#[derive(Debug)]
+pub(super) struct Grant {
+    pub demand: Demand,
+    pub seq: u64,
+    pub sent_at: Millis,
+    pub charges: Levels<Charge>,
     /// Its number among the credential's attempts, and whether its resource had another lately.
-    pub(super) number: u64,
-    pub(super) is_busy: bool,
+    pub number: u64,
+    pub is_busy: bool,
     /// Whether its call has only the one attempt.
-    pub(super) is_only: bool,
+    pub is_only: bool,
     /// Whether it went before any limit was known from headers.
-    pub(super) was_blind: bool,
+    pub was_blind: bool,
     /// Whether the response's headers showed a limit that it did not fit into.
-    pub(super) met_limit: bool,
+    pub met_limit: bool,
     /// Whether it counts among its resource's unread refusals.
-    pub(super) is_unread: bool,
+    pub is_unread: bool,
 }
 
 /// An attempt, as one scope counted it.
@@ -45,12 +48,12 @@ pub(super) struct Charge {
     pub in_quotas: bool,
 }
 
-impl Permit {
-    pub(super) fn charge(&self, level: Level) -> Option<&Charge> {
+impl Grant {
+    pub fn charge(&self, level: Level) -> Option<&Charge> {
         self.charges.get(level as usize)?.as_ref()
     }
 
-    pub(super) fn resource(&self) -> Key {
+    pub fn resource(&self) -> Key {
         self.charge(Level::Resource).map_or(self.demand.resource, |charge| charge.key)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::gate::{Ramp, ResourceLimit, Shortage, Strikes};
 use super::law::{Failure, Symptom};
+use super::permit::Grant;
 use super::scope::Level;
 use super::{Feedback, Permit, Reach, Traffic};
 use crate::key::Key;
@@ -33,7 +34,12 @@ fn symptom(feedback: &Feedback) -> Option<Symptom> {
 
 impl Traffic {
     /// Learns from an attempt that has been judged. Returns whether it counts as one of its call's.
-    pub fn report(&mut self, permit: &mut Permit, mut feedback: Feedback, now: Millis) -> bool {
+    pub fn report(
+        &mut self,
+        Permit(permit): &mut Permit,
+        mut feedback: Feedback,
+        now: Millis,
+    ) -> bool {
         self.finish_reading(permit);
         let (demand, symptom) = (permit.demand, symptom(&feedback));
         let is_known = self.answered.contains(&demand.origin);
@@ -66,7 +72,7 @@ impl Traffic {
     }
 
     /// Frees an attempt's place in flight.
-    pub fn release(&mut self, mut permit: Permit, now: Millis) {
+    pub fn release(&mut self, Permit(mut permit): Permit, now: Millis) {
         self.finish_reading(&mut permit);
         for charge in permit.charges.iter().flatten() {
             let scope = self.scopes.open(charge.key);
@@ -77,21 +83,21 @@ impl Traffic {
     }
 
     /// Whether a limit on calls in flight is in force, or may be about to be found.
-    pub fn counts_in_flight(&self, permit: &Permit) -> bool {
+    pub fn counts_in_flight(&self, Permit(permit): &Permit) -> bool {
         let mut scopes =
             permit.charges.iter().flatten().filter_map(|charge| self.scopes.get(charge.key));
         permit.charge(Level::Ceiling).is_some()
             || scopes.any(|scope| scope.limiter.has_failed() || scope.shortage().is_some())
     }
 
-    pub(super) fn alert(&mut self, permit: &Permit) {
+    pub(super) fn alert(&mut self, permit: &Grant) {
         for charge in permit.charges.iter().flatten() {
             self.wake.extend(self.scopes.get_mut(charge.key).and_then(|scope| scope.alert(true)));
         }
     }
 
     /// Holds the scope that a hint names, and the origin if a ban is near.
-    fn obey(&mut self, permit: &Permit, feedback: &Feedback, now: Millis) {
+    fn obey(&mut self, permit: &Grant, feedback: &Feedback, now: Millis) {
         let demand = &permit.demand;
         if let Some(wait) = feedback.hint {
             let (resource, until) = (self.resource(demand), (now + wait).min(now + DAY));
@@ -142,7 +148,7 @@ impl Traffic {
         self.scopes.tidy(key, now);
     }
 
-    fn count_strike(&mut self, permit: &Permit, feedback: &mut Feedback, now: Millis) {
+    fn count_strike(&mut self, permit: &Grant, feedback: &mut Feedback, now: Millis) {
         let Some(rest) = permit.demand.rules.rest else { return };
         let (credential, resource) = (permit.demand.credential, permit.resource());
         if let Some(refusal) = feedback.refusal.take() {
@@ -161,7 +167,7 @@ impl Traffic {
         }
     }
 
-    fn run_short(&mut self, permit: &Permit, now: Millis) {
+    fn run_short(&mut self, permit: &Grant, now: Millis) {
         let Some(charge) = permit.charge(Level::Origin) else { return };
         let origin = self.scopes.open(charge.key);
         let others = origin.in_flight.saturating_sub(1);
@@ -169,7 +175,7 @@ impl Traffic {
         shortage.get_or_insert_with(|| Shortage::new(others, now)).fail(others, now);
     }
 
-    fn succeed(&mut self, permit: &Permit, level: Level, now: Millis) {
+    fn succeed(&mut self, permit: &Grant, level: Level, now: Millis) {
         let Some(charge) = permit.charge(level) else { return };
         let scope = self.scopes.open(charge.key);
         scope.limiter.succeed(&charge.stamp, permit.sent_at, scope.waiting.len(), now);
@@ -184,7 +190,7 @@ impl Traffic {
     /// Tells the law, at each scope that the failure may be about.
     fn fail(
         &mut self,
-        permit: &Permit,
+        permit: &Grant,
         feedback: &Feedback,
         symptom: Symptom,
         is_conclusive: bool,
@@ -248,7 +254,7 @@ impl Traffic {
 
     /// Whether a failure counts against its resource, and whether against its group. It counts
     /// against both until one of them turns out to be the scope of the trouble.
-    fn blame(&mut self, permit: &Permit) -> (bool, bool) {
+    fn blame(&mut self, permit: &Grant) -> (bool, bool) {
         let key = permit.resource();
         let Some(charge) = permit.charge(Level::Group) else { return (true, false) };
         let group = self.scopes.open(charge.key);
@@ -265,7 +271,7 @@ impl Traffic {
         (resource.fails_alone || !is_limiting, !resource.fails_alone || !is_limiting || is_down)
     }
 
-    fn fail_at(&mut self, permit: &Permit, level: Level, failure: &Failure, now: Millis) {
+    fn fail_at(&mut self, permit: &Grant, level: Level, failure: &Failure, now: Millis) {
         let Some(charge) = permit.charge(level) else { return };
         let scope = self.scopes.open(charge.key);
         scope.limiter.fail(&charge.stamp, failure, scope.waiting.len(), now);

@@ -58,8 +58,7 @@ pub fn connect(url: &str) -> Result<Arc<Connection<Redis>>, String> {
     if let Some(connection) = known.and_then(|(_, weak)| weak.upgrade()) {
         return Ok(connection);
     }
-    // The URL may hold a password, so neither it nor the parser's complaint is shown.
-    let client = Client::open(url).map_err(|_| "the Redis URL must look like redis://HOST:PORT")?;
+    let client = crate::redis::client(url)?;
     let connection = Connection::new(Redis { client, connection: None });
     open.push((url.into(), Arc::downgrade(&connection)));
     Ok(connection)

@@ -31,6 +31,9 @@ enum Event {
     Glance,
 }
 
+/// Microseconds, a serial number, and the event with its call and epoch.
+type Timer = (u64, u64, Event, usize, u32);
+
 #[derive(Default)]
 struct Call {
     ticket: Ticket,
@@ -100,8 +103,7 @@ pub struct Client<'a> {
     /// The ideal client has none.
     traffic: Option<Traffic>,
     calls: Vec<Call>,
-    /// Microseconds, a serial number, and the event with its call and epoch.
-    timers: BinaryHeap<Reverse<(u64, u64, Event, usize, u32)>>,
+    timers: BinaryHeap<Reverse<Timer>>,
     serial: u64,
     now: f64,
     /// The ideal client's calls that wait for room, and the requests that wait for a worker.

@@ -204,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_request_costs_what_the_headers_show_and_not_what_was_estimated() {
-        for (really, expected) in [(100.0, 599.0), (1_000.0, 59.0), (4_000.0, 14.0)] {
+        for (really, expected) in [(100.0, 599.0), (1_000.0, 59.0), (1_500.0, 39.0), (40e3, 10.0)] {
             let reading =
                 Reading::per_minute(Unit::Tokens, Some(60e3), 60e3 - really, None).unwrap();
             let sample = Sample {

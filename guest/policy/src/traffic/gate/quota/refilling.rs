@@ -182,6 +182,10 @@ impl Refilling {
                 - newest.remaining)
                 .max(0.0);
             self.estimated = self.estimated * RETENTION + newest.spent - spent_before;
+            if self.latest.is_none() {
+                // What is missing at the first reading may have been taken by others, long before.
+                self.consumed = self.consumed.min(2.0 * self.estimated);
+            }
         }
     }
 }
