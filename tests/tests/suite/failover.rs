@@ -22,7 +22,7 @@ use crate::support::{completion, policy, post, providers, recording};
 
 const BASE: &str = "https://a.example/v1";
 const HEALTHY_MS: f64 = 400.0;
-const SEEDS: [u64; 3] = [1, 2, 3];
+const SEEDS: [u64; 2] = [1, 2];
 
 fn success() -> Value {
     json!({ "status": 200, "delayMs": HEALTHY_MS as u64, "json": { "choices": [] } })

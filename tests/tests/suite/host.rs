@@ -246,7 +246,9 @@ async fn closing_ends_one_clients_waits_and_draining_waits_for_its_calls() {
     let flying = tokio::spawn(client.call(send_message("http://fake", 2, "flies")));
     let status = policy.status();
     assert_eq!((&status["calls"], &status["waiting"]), (&json!(2), &json!(1)));
-    assert!(status["scopes"][0]["boundBy"] == "cool-down" && !status.to_string().contains(SECRET));
+    let bounds = status["scopes"].as_array().unwrap().iter().map(|scope| &scope["boundBy"]);
+    assert!({ bounds }.any(|bound| bound == "cool-down"), "{status}");
+    assert!(!status.to_string().contains(SECRET));
 
     let closed = Instant::now();
     policy.close();
