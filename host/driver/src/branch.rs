@@ -6,7 +6,7 @@ use reprise_policy::{Attempt, CallId, Conclusion, Failure, Millis, Step};
 use crate::call::Entered;
 use crate::incoming::{Answer, Incoming};
 use crate::outgoing::Outgoing;
-use crate::timeout::{reply_by, until};
+use crate::timeout::{arrival_by, until};
 use crate::{Body, BoxError, Host, Sent, Transport, TransportError, Trapped, header_lines};
 
 /// A series of attempts under one id. A call has one, and a second while it is hedged.
@@ -55,7 +55,7 @@ impl<T: Transport> Branch<T> {
             match step {
                 Step::Collect(how) => {
                     let collecting = self.outgoing.collect(how.max_bytes);
-                    if let Some(Err(error)) = until(host, how.until, collecting).await {
+                    if let Some(Err(error)) = arrival_by(host, how.until, collecting).await {
                         return Ok(Stop::Unreadable(error));
                     }
                     let Outgoing { held, is_complete, .. } = &self.outgoing;
@@ -139,7 +139,7 @@ impl<T: Transport> Branch<T> {
         let request = self.outgoing.request(attempt);
         let request = request.map_err(|error| failed(Failure::InvalidRequest, error))?;
         self.attempts += 1;
-        reply_by(host, host.now() + timeout, self.transport.send(request, timeout))
+        arrival_by(host, host.now() + timeout, self.transport.send(request, timeout))
             .await
             .unwrap_or_else(|| Err(failed(Failure::Timeout, "no response in time".into())))
     }

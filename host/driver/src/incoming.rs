@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use reprise_policy::{CallId, Flow, Inspection, Millis};
 
 use crate::decoder::Decoder;
-use crate::timeout::{CATCH_UP, LATE, reply_by, until};
+use crate::timeout::{CATCH_UP, LATE, arrival_by, until};
 use crate::{Body, BoxError, Host, Trapped, into_text};
 
 /// With one more piece, this is within what `relay` takes.
@@ -77,7 +77,7 @@ impl Incoming {
         let asked = host.now();
         // A time that had passed already is no sign of a pause.
         let (due, most) = (how.until.max(asked), how.max_bytes as usize);
-        let read = reply_by(host, due, self.read(most)).await;
+        let read = arrival_by(host, due, self.read(most)).await;
         self.is_silent = read.is_none();
         let (mut bytes, mut flow) = read.unwrap_or((Bytes::new(), Flow::Open));
         if due.is_finite() && !self.is_silent && host.now() > due + LATE {

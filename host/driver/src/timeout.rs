@@ -30,9 +30,9 @@ pub async fn until<T>(
     }
 }
 
-/// As [`until`], for something that a server sends. After a pause, timers fire before sockets
-/// are read, so a reply that came in time is given the chance to be seen.
-pub async fn reply_by<T>(
+/// As [`until`], for something that a server or the caller sends. After a pause, timers fire
+/// before sockets are read, so what came in time is given the chance to be seen.
+pub async fn arrival_by<T>(
     host: &impl Host,
     mut time: Millis,
     future: impl Future<Output = T>,

@@ -15,7 +15,7 @@ use reprise_tests::socket::{Server, handler};
 use reprise_tests::{composed, in_repo};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio::time::sleep;
 use tower::ServiceExt;
 
@@ -98,6 +98,11 @@ async fn through_reqwest(
 
 async fn through_each(test: impl AsyncFn(Interface)) {
     use Interface::*;
+    // One run of each app fills wasmtime's cache, or all the first ones would compile side by side.
+    static WARM: OnceCell<()> = OnceCell::const_new();
+    let defaults = json!({});
+    let warm = || join_all([Hook, Middleware].map(|app| app.call(Some(&defaults), Vec::new())));
+    WARM.get_or_init(async || drop(warm().await)).await;
     join_all([Layer, Native, Reqwest, Hook, Middleware].map(|interface| test(interface))).await;
 }
 

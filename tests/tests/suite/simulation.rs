@@ -103,8 +103,15 @@ async fn simulate(seed: u64) {
         }
         let patience =
             if rng.random_bool(0.15) { rng.random_range(0..4_000) } else { u32::MAX.into() };
-        let call = timeout(Duration::from_millis(patience), client.call(request).then(Report::of));
-        calls.push(tokio::spawn(call));
+        let call = client.call(request).then(async move |result| {
+            // A body that the policy need not read may stall for ever, as under the bare client.
+            let report = timeout(Duration::from_secs(1_800), Report::of(result)).await;
+            assert!(report.is_ok() || !["openai", "slack"].contains(&provider), "{index} hangs");
+            report
+        });
+        calls.push(tokio::spawn(
+            timeout(Duration::from_millis(patience), call).map(Result::flatten),
+        ));
         if rng.random_bool(0.3) {
             sleep(Duration::from_millis(rng.random_range(0..300))).await;
         }
