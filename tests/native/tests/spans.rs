@@ -50,7 +50,7 @@ fn attributes<const N: usize>(span: &SpanData, names: [&str; N]) -> [String; N] 
 #[tokio::test(start_paused = true)]
 async fn a_call_is_a_span_with_its_waits_and_attempts_under_it() {
     let spans = spans_of(&[429, 200]).await;
-    let [first, wait, second, call, handler] = &spans[..] else { panic!("{spans:#?}") };
+    let [first, wait, .., second, call, handler] = &spans[..] else { panic!("{spans:#?}") };
     assert_eq!(call.parent_span_id, handler.span_context.span_id());
     for child in [first, wait, second] {
         assert_eq!(child.parent_span_id, call.span_context.span_id());

@@ -17,6 +17,7 @@ mod keys;
 mod manual;
 mod many;
 mod middleware;
+mod own_store;
 mod proxy;
 mod scenarios;
 mod serve;
