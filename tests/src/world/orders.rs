@@ -1,4 +1,4 @@
-//! A plain API that no profile knows: each POST to `/orders/ID` adds a line to that order.
+//! A plain API that no profile knows: each PATCH or POST to `/orders/ID` adds a line to that order.
 
 use reprise_cli::case::{Reply, Seen};
 use serde_json::{Map, json};

@@ -60,7 +60,11 @@ fn request(provider: &str, message: &Message, is_streamed: bool) -> Request<Body
         "slack" => {
             post("http://fake/api/chat.postMessage", &json!({ "channel": chat, "text": text }))
         }
-        "http" => post(&format!("http://fake/orders/{chat}"), &json!({ "text": text })),
+        "http" => {
+            let body = json!({ "text": text }).to_string();
+            let request = Request::patch(format!("http://fake/orders/{chat}"));
+            request.header("content-type", "application/json").body(body.into()).unwrap()
+        }
         "openai" => completion("http://fake/v1", chat, text, is_streamed),
         _ => message.request(provider, "http://fake"),
     }
@@ -192,8 +196,9 @@ async fn simulate(seed: u64) {
 
 #[test]
 fn the_promises_hold_and_nothing_is_left_behind() {
-    for seed in 0..200 {
+    let fails = |&seed: &u64| {
         println!("seed {seed}");
-        in_virtual_time(simulate(seed));
-    }
+        std::panic::catch_unwind(|| in_virtual_time(simulate(seed))).is_err()
+    };
+    assert_eq!((0..200).filter(fails).take(8).collect::<Vec<_>>(), [0; 0], "these seeds fail");
 }
