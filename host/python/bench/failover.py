@@ -18,8 +18,8 @@ GOOD = OPENAI.reply | {"delayMs": HEALTHY_MS}
 OUTAGE_MS = 10_000
 RATES = (10, 20, 30)
 # A call that takes longer than this has failed.
-LIMIT_SECONDS = 120
-# Scenarios mostly sleep, but each has a process of its own, which is slow to start.
+LIMIT_SECONDS = 90
+# Scenarios mostly sleep, but a burst of calls keeps a core busy.
 SIDE_BY_SIDE = 3
 
 
@@ -164,19 +164,19 @@ def measure(name, contender):
 
 def main(names):
     plays = [(name, contender) for name in names or SCENARIOS for contender in CONTENDERS]
-    with ProcessPoolExecutor(SIDE_BY_SIDE, max_tasks_per_child=1) as processes:
-        rows = list(processes.map(measure, *zip(*plays, strict=True)))
-    columns = [
-        "Scenario",
-        "Client",
-        "Succeeded",
-        "Median",
-        "95th",
-        "99th",
-        "Requests by target",
-        "",
-    ]
-    print_table(f"Python: failover, where a healthy reply takes {HEALTHY_MS} ms", columns, rows)
+    with ProcessPoolExecutor(SIDE_BY_SIDE) as processes:
+        rows = processes.map(measure, *zip(*plays, strict=True))
+        columns = [
+            "Scenario",
+            "Client",
+            "Succeeded",
+            "Median",
+            "95th",
+            "99th",
+            "Requests by target",
+            "",
+        ]
+        print_table(f"Python: failover, where a healthy reply takes {HEALTHY_MS} ms", columns, rows)
 
 
 if __name__ == "__main__":

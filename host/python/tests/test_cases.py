@@ -68,9 +68,9 @@ def test_every_case_passes_on_real_sockets(fakes, name, caplog):
         ]
 
     failed = asyncio.run(play_all(cases, AT_ONCE))
-    # A case's times hold only if the machine keeps up, so a few get another go with less company.
+    # A case's times hold only if the machine keeps up, so a few get another go alone.
     if len(failed) < len(cases) / 5:
-        failed = asyncio.run(play_all(failed, 4))
+        failed = asyncio.run(play_all(failed, 1))
     assert cases
     assert not failed, "\n".join(f"{case['name']}: {case['found']}" for case in failed)
     assert "HTTP Request: POST http://127.0.0.1" in caplog.text or not name.startswith("httpx")
