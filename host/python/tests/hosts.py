@@ -15,7 +15,8 @@ from fakes import Fetched
 from reprise.aiohttp import RetryMiddleware
 from reprise.requests import RetryAdapter
 
-NAMES = ["httpx-sync", "httpx-async", "httpx2-sync", "httpx2-async", "requests", "aiohttp"]
+# httpx2 shares all of our code with httpx. The SDKs' tests run on it, sync and async.
+NAMES = ["httpx-sync", "httpx-async", "httpx2-async", "requests", "aiohttp"]
 
 
 class Host:

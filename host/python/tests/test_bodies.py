@@ -214,3 +214,16 @@ async def test_an_error_from_a_body_is_never_ok(fakes, library):
         fetched = await host.fetch("GET", fakes.script({"status": 503}, broken).url)
     assert fetched.error is not None
     assert fetched.end is None or fetched.end.outcome != "ok"
+
+
+async def test_an_aiohttp_caller_may_poll_a_stream_with_its_own_timeout(fakes):
+    run = fakes.script(stream(OPENAI.content, OPENAI.content, gap_ms=300, fault="stall"))
+    async with connect("aiohttp", quick(retry={"idleTimeoutMs": 1500})) as host:
+        response, body = await host.open("POST", run.url + CHAT, JSON, STREAM), b""
+        for _ in range(200):
+            try:
+                body += await asyncio.wait_for(response.content.readany(), 0.05)
+            except asyncio.TimeoutError as error:
+                if end := reprise.conclusion_of(error):
+                    break
+    assert (body.decode(), end.reason) == (OPENAI.content * 2, "stalled")

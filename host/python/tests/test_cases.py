@@ -44,7 +44,7 @@ def ordered_sender(host, errors):
 async def play(fakes, name, index, slots):
     async with slots:
         run, events, errors = fakes.start(f"/cases/{index}"), [], []
-        # With a listener the shortcuts are not taken, so half of the libraries go without.
+        # With a listener the shortcuts are not taken, so some libraries go without.
         listener = events.append if name in ("httpx-sync", "httpx-async", "aiohttp") else None
         async with hosts.connect(name, run.policy(on_event=listener)) as host:
             results = await replay(run, ordered_sender(host, errors))

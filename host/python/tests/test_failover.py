@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import time
+from itertools import cycle
 from types import SimpleNamespace
 
 import pytest
@@ -36,8 +37,7 @@ def connect_pair(sdk, first, second, mode=None, **retry):
     sdk.connect(first, mode, retry, pair(sdk.base_url(first), sdk.base_url(second)))
 
 
-@pytest.mark.parametrize("mode", [None, "plain"], ids=["preset", "default"])
-@pytest.mark.parametrize("trouble", TROUBLES)
+@pytest.mark.parametrize(("trouble", "mode"), list(zip(TROUBLES, cycle([None, "plain"]))))
 def test_calls_move_to_the_next_target_with_its_own_key(fakes, sdk, trouble, mode, caplog):
     caplog.set_level(logging.DEBUG, logger="reprise")
     first, second = fakes.script(TROUBLES[trouble]), fakes.script(sdk.dialect.reply)

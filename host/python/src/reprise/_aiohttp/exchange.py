@@ -99,6 +99,7 @@ class _Attempt(Attempt[ClientResponse]):
     _response: ClientResponse
     #: The connection's protocol, once the request has one.
     _protocol: Any = None
+    survives_cancellation = True
 
     def __init__(self, exchange: AiohttpExchange) -> None:
         self._exchange = exchange

@@ -22,6 +22,8 @@ class Attempt(ABC, Generic[Response]):
     status: int
     #: The response's headers, a `name: value` line each.
     headers: str
+    #: Whether the body can still be read after a `read` has been cancelled.
+    survives_cancellation = False
 
     @abstractmethod
     async def send(self, step: Send, body: Body) -> None:

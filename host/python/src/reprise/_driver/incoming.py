@@ -61,7 +61,9 @@ class Incoming:
         """Answers the step."""
         self._step, self._is_overtaken = step, False
         self._wants_text &= step.max_bytes > 0
-        if not (self._is_behind or self.is_over):
+        # The caller may have cancelled reads that waited, and the policy must hear of that time.
+        is_owed = self.is_delivered and self._waited >= _BATCH_SECONDS
+        if not (self._is_behind or self.is_over or is_owed):
             is_batching = self._unshown and step.seconds > _QUIET_SECONDS
             await self._pull(_QUIET_SECONDS if is_batching else step.seconds)
         if self._is_overtaken:
@@ -146,14 +148,15 @@ class Incoming:
             read = []
         except Exception as error:
             self.error = error
+        finally:
+            if self._wants_text:
+                self._waited += (clock.now() - self._since) / 1e3
         for chunk in filter(None, read):
             self._size += len(chunk)
             self._held += len(chunk)
             self._chunks.append(chunk)
             if self._wants_text:
                 self._unshown += chunk
-        if self._wants_text:
-            self._waited += (clock.now() - self._since) / 1e3
         if self.error or None in read:
             await self.close()
 

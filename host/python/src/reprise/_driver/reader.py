@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from asyncio import CancelledError
 from typing import TYPE_CHECKING
 
 from .._outcome import Ending, attach
@@ -30,7 +31,7 @@ class Reader:
         if end is None:
             incoming.is_delivered = True
             self._alarm = self._runtime.alarm()
-            self._alarm.set(_UNATTENDED_SECONDS, self._start_reading_ahead)
+            self._expect_a_read()
 
     def whole(self) -> bytes | None:
         """All of a body that has already ended well."""
@@ -51,13 +52,16 @@ class Reader:
                 if not await self._go_on():
                     return None
         except BaseException as error:
+            # The caller may be polling with a timeout of its own. If not, it closes the response.
+            if isinstance(error, CancelledError) and incoming.attempt.survives_cancellation:
+                self._expect_a_read()
+                raise
             # A body that the policy had stopped watching may fail after the call ended well.
             if (end := self._cancel()).outcome != "ok":
                 attach(end, error)
             await self.close()
             raise
-        if self._alarm is not None and self._ahead is None and self.ending.conclusion is None:
-            self._alarm.set(_UNATTENDED_SECONDS, self._start_reading_ahead)
+        self._expect_a_read()
         return chunk
 
     async def close(self) -> None:
@@ -102,6 +106,10 @@ class Reader:
         if call.conclusion is not None and isinstance(end := call.next(), Conclusion):
             self.ending.conclusion = end
 
+    def _expect_a_read(self) -> None:
+        if self._alarm is not None and self._ahead is None and self.ending.conclusion is None:
+            self._alarm.set(_UNATTENDED_SECONDS, self._start_reading_ahead)
+
     def _start_reading_ahead(self) -> None:
         self._ahead = self._runtime.spawn(self._read_ahead())
 
@@ -118,6 +126,9 @@ class Reader:
         alarm.clear()
         if (job := self._ahead) is not None:
             self._is_wanted = True
-            await self._runtime.first([job])
-            self._ahead, self._is_wanted = None, False
+            try:
+                await self._runtime.first([job])
+            finally:
+                self._is_wanted = False
+            self._ahead = None
             job.result()
