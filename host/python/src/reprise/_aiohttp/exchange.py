@@ -16,7 +16,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from .._body import Body
-from .._driver import ASYNC, Attempt, Exchange, Interrupter, Overdue, Reader
+from .._driver import ASYNC, Attempt, Exchange, Overdue, Reader, TaskLimit
 from .._driver.network import why_unconnected
 from .._outcome import causes
 from . import connections
@@ -110,7 +110,7 @@ class _Attempt(Attempt[ClientResponse]):
 
         async def send_on(connection: Connection) -> ClientResponse:
             self._protocol = connection.protocol
-            limit.restart(step.seconds)
+            limit.of(step.seconds)
             return await send(connection)
 
         def more_time() -> float | None:
@@ -119,14 +119,16 @@ class _Attempt(Attempt[ClientResponse]):
 
         vars(request)["send"] = send_on
         connections.close_stale(request)
+        limit = TaskLimit(more_time)
         try:
-            with Interrupter(step.seconds, more_time) as limit:
+            with limit.of(step.seconds):
                 response = await self._exchange.handler(request)
         except Overdue:
             has_left = self._protocol is not None
             kind = aiohttp.SocketTimeoutError if has_left else aiohttp.ConnectionTimeoutError
             raise kind("no response in time") from None
         finally:
+            limit.close()
             del request.send
             request.response = None
         self._response, self._content = response, response.content

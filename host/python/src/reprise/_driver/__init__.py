@@ -7,6 +7,7 @@ blocking I/O it never suspends, and `BLOCKING.run` takes it to its end in one st
 from .drive import drive
 from .exchange import Attempt, Exchange
 from .reader import Reader
-from .runtime import ASYNC, BLOCKING, Interrupter, Overdue
+from .runtime import ASYNC, BLOCKING
+from .timers import Overdue, TaskLimit
 
-__all__ = ["ASYNC", "BLOCKING", "Attempt", "Exchange", "Interrupter", "Overdue", "Reader", "drive"]
+__all__ = ["ASYNC", "BLOCKING", "Attempt", "Exchange", "Overdue", "Reader", "TaskLimit", "drive"]

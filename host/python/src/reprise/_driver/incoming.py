@@ -13,7 +13,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .._records import Conclusion, Deliver, Flow, Inspect, Wait
-from .runtime import Overdue
+from .runtime import BLOCKING
+from .timers import Overdue
 
 if TYPE_CHECKING:
     from .._call import Call
@@ -55,12 +56,18 @@ class Incoming:
         self._attempt_seconds = seconds
         self._chunks: deque[bytes] = deque()
         self._unshown = bytearray()
+        self._timer = (
+            None if attempt.may_block() else exchange.runtime.limit(self._overdue, attempt)
+        )
         self._decode, self._expected = attempt.decoder(), attempt.size()
 
-    async def inspect(self, step: Inspect) -> None:
-        """Answers the step."""
-        self._step, self._is_overtaken = step, False
-        self._wants_text &= step.max_bytes > 0
+    async def inspect(self, step: Inspect | None = None) -> None:
+        """Answers the step, or goes on answering the last."""
+        if step is not None:
+            self._step = step
+            self._wants_text &= step.max_bytes > 0
+        step, self._is_overtaken = self._step, False
+        assert step is not None
         # The caller may have cancelled reads that waited, and the policy must hear of that time.
         is_owed = self.is_delivered and self._waited >= _BATCH_SECONDS
         if not (self._is_behind or self.is_over or is_owed):
@@ -70,6 +77,9 @@ class Incoming:
             self._is_behind = bool(self._unshown)
         elif self.is_over or self._is_behind or (self._wants_text and not self._may_batch()):
             self._report()
+            if self.is_delivered:
+                # Asked now, since a slow reader would make the policy's time limit look overrun.
+                self.call.peek()
 
     async def drain(self) -> None:
         """Reads a short body to its end, so that a waiting call holds no place in the pool."""
@@ -82,6 +92,10 @@ class Incoming:
     async def close(self) -> None:
         if not self.is_over:
             self.is_over = True
+            if self._timer is not None:
+                self._timer.close()
+                # It refers back to us, and a cycle would keep the body until the collector runs.
+                self._timer = None
             # Whatever goes wrong with a connection that nobody wants is not the call's failure.
             with suppress(Exception):
                 await self.attempt.close()
@@ -106,13 +120,14 @@ class Incoming:
                 await self.exchange.runtime.wait(self.call, step)
         else:
             await self.inspect(step)
-        if self._step is None:
-            # Asked now, since a slow reader would make the policy's time limit look overrun.
-            self.call.peek()
 
     async def read_unwatched(self) -> None:
         self._wants_text = False
         await self._pull(None)
+
+    def is_batching(self) -> bool:
+        """Whether the policy's last step still stands, so `inspect` can go on with no more ado."""
+        return self._step is not None and self._has_resumed
 
     def is_full(self) -> bool:
         return self._held > _MOST_READ_AHEAD
@@ -134,15 +149,18 @@ class Incoming:
 
     async def _pull(self, seconds: float | None) -> None:
         """Reads once, within the policy's time limit if there is one."""
-        clock, runtime = self.call.clock, self.exchange.runtime
+        clock = self.call.clock
         # Kept apart until the read is over, since `_overdue` may run on another thread.
         read: list[bytes | None] = []
         self._since, self._limit = clock.now(), seconds or 0.0
         try:
             if seconds is None:
                 await self._read(read)
+            elif self._timer is None:
+                BLOCKING.beside(seconds, self._overdue, self._read(read))
             else:
-                await runtime.within(seconds, self._overdue, self.attempt, self._read(read))
+                with self._timer.of(seconds):
+                    await self._read(read)
         except Overdue:
             self.error = self.exchange.error("reprise: the response body stalled", True)
             read = []

@@ -10,7 +10,8 @@ from .._records import Conclusion
 from .incoming import TIMEOUTS, Incoming
 
 if TYPE_CHECKING:
-    from .runtime import Alarm, Job
+    from .runtime import Job
+    from .timers import Alarm
 
 # A caller that reads nothing for this long has its body read for it, so that the call ends
 # and makes way for others.
@@ -46,10 +47,14 @@ class Reader:
         try:
             while (chunk := incoming.take()) is None:
                 if self._alarm is not None:
-                    await self._stop_reading_ahead(self._alarm)
-                    if (chunk := incoming.take()) is not None:
-                        break
-                if not await self._go_on():
+                    self._alarm.pause()
+                if self._ahead is not None:
+                    await self._stop_reading_ahead(self._ahead)
+                elif incoming.call.conclusion is None and incoming.is_batching():
+                    await incoming.inspect()
+                    if incoming.call.conclusion is not None:
+                        self._note_the_end()
+                elif not await self._go_on():
                     return None
         except BaseException as error:
             # The caller may be polling with a timeout of its own. If not, it closes the response.
@@ -101,10 +106,15 @@ class Reader:
         return True
 
     async def _advance(self) -> None:
-        incoming, call = self._incoming, self._incoming.call
-        await incoming.advance()
+        await self._incoming.advance()
+        self._note_the_end()
+
+    def _note_the_end(self) -> None:
+        call = self._incoming.call
         if call.conclusion is not None and isinstance(end := call.next(), Conclusion):
             self.ending.conclusion = end
+            if self._alarm is not None and self._ahead is None:
+                self._alarm.clear()
 
     def _expect_a_read(self) -> None:
         if self._alarm is not None and self._ahead is None and self.ending.conclusion is None:
@@ -122,13 +132,11 @@ class Reader:
                     return
             await self._advance()
 
-    async def _stop_reading_ahead(self, alarm: Alarm) -> None:
-        alarm.clear()
-        if (job := self._ahead) is not None:
-            self._is_wanted = True
-            try:
-                await self._runtime.first([job])
-            finally:
-                self._is_wanted = False
-            self._ahead = None
-            job.result()
+    async def _stop_reading_ahead(self, job: Job[None]) -> None:
+        self._is_wanted = True
+        try:
+            await self._runtime.first([job])
+        finally:
+            self._is_wanted = False
+        self._ahead = None
+        job.result()

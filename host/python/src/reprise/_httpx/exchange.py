@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import anyio
 
 from .._body import Body
-from .._driver import ASYNC, BLOCKING, Attempt, Exchange, Interrupter, Overdue, Reader
+from .._driver import ASYNC, BLOCKING, Attempt, Exchange, Overdue, Reader, TaskLimit
 from .._driver.network import shut_down
 from . import connections, failure, redact
 
@@ -263,8 +264,9 @@ class _AsyncAttempt(_Attempt):
             self._exchange.library.module,
         )
         self._is_httpcore = type(inner) is errors.AsyncHTTPTransport
+        self._limit = TaskLimit(self._more_time)
         try:
-            with Interrupter(step.seconds + _GRACE_SECONDS, self._more_time) as self._limit:
+            with self._limit.of(step.seconds + _GRACE_SECONDS):
                 response = await inner.handle_async_request(request)
         except Overdue:
             if self._started is None:
@@ -274,6 +276,7 @@ class _AsyncAttempt(_Attempt):
             raise kind("no response in time") from None
         finally:
             self._stop_tracing()
+            self._limit.close()
             del self._limit
         self._receive(response)
 
@@ -292,15 +295,18 @@ class _AsyncAttempt(_Attempt):
         if not event.endswith(".started"):
             return
         if self._started is None:
-            self._started, self._exchange.transport._has_traced = self._limit.now(), True
-            self._limit.restart(self._seconds + _GRACE_SECONDS)
+            self._started, self._exchange.transport._has_traced = (
+                asyncio.get_running_loop().time(),
+                True,
+            )
+            self._limit.of(self._seconds + _GRACE_SECONDS)
         if "request" not in details or details["request"].method == b"CONNECT":
             return
         self._has_left = True
         if event.endswith("receive_response_headers.started"):
             # httpcore's timer would blame the server for a pause of this process.
-            left = self._started + self._seconds - self._limit.now()
-            self._limit.restart(min(left, self._timeouts["read"] or math.inf))
+            left = self._started + self._seconds - asyncio.get_running_loop().time()
+            self._limit.of(min(left, self._timeouts["read"] or math.inf))
             self._timeouts["read"] = None
             self._stop_tracing()
 
