@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/LO5OF5C2.js";
+} from "./shared/JL652EFQ.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/CNC6VNOI.js";
+} from "./shared/L6W3ZMSI.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

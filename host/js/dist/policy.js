@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/CNC6VNOI.js";
+} from "./shared/L6W3ZMSI.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

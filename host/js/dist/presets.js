@@ -2,10 +2,10 @@ import {
   createFetch,
   restyle,
   toHeaderMap
-} from "./shared/LO5OF5C2.js";
+} from "./shared/JL652EFQ.js";
 import {
   CallError
-} from "./shared/CNC6VNOI.js";
+} from "./shared/L6W3ZMSI.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/ALQTQHQD.js";

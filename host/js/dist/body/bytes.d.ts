@@ -22,7 +22,7 @@ export declare class TextBody extends Body {
     search(text: string): Iterable<number>;
     read({ start, end }: Span): string;
     spliced(splices: Splice[]): Body;
-    payload(): string | null;
+    payload(): BodyInit | null;
 }
 /** Horspool's search, which skips through a large file. Typed arrays have no search for a run. */
 export declare function occurrences(haystack: Uint8Array, needle: Uint8Array): Generator<number>;

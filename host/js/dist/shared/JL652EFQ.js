@@ -7,7 +7,7 @@ import {
   markAborted,
   resolveSettings,
   startPolicy
-} from "./CNC6VNOI.js";
+} from "./L6W3ZMSI.js";
 import {
   PAUSE_MS,
   systemClock
@@ -2048,9 +2048,11 @@ var TextBody = class _TextBody extends Body {
     this.size = text ? byteLength(text) : 0;
   }
   *search(text) {
-    if (!this.#isAscii()) return yield* this.#encoded().search(text);
+    let [counted, offset] = [0, 0];
     for (let at = this.#text.indexOf(text); at >= 0 && text; ) {
-      yield at;
+      offset += this.#isAscii() ? at - counted : byteLength(this.#text.slice(counted, at));
+      counted = at;
+      yield offset;
       at = this.#text.indexOf(text, at + text.length);
     }
   }
@@ -2063,7 +2065,7 @@ var TextBody = class _TextBody extends Body {
     return new _TextBody(interleave(splices, keep, String).join(""));
   }
   payload() {
-    return this.#isAbsent ? null : this.#text;
+    return this.#isAbsent ? null : this.#bytes?.payload() ?? this.#text;
   }
   /** Whether an offset in bytes is also an index into the string. */
   #isAscii() {
