@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
@@ -12,7 +13,7 @@ use tokio::sync::mpsc;
 use tower::util::BoxCloneService;
 use tower::{Layer, Service, ServiceExt};
 
-use crate::bounded::ask_for_timeouts;
+use crate::bounded::{Room, ask_for_timeouts};
 use crate::progress::Progress;
 use crate::report::{self, Report, bare_conclusion, causes};
 
@@ -28,6 +29,7 @@ pub fn network() -> Transport {
 pub struct Caller {
     pub policy: Policy,
     transport: Transport,
+    room: Arc<Room>,
 }
 
 /// A call that has its place in line.
@@ -35,6 +37,7 @@ pub struct Call {
     result: BoxFuture<'static, Result<Response<Body>, Error>>,
     /// Gets the call's `outcome` event, unless the policy has trapped.
     last_event: mpsc::Receiver<Event>,
+    room: Arc<Room>,
 }
 
 /// Where a reply's body goes.
@@ -54,7 +57,7 @@ pub struct Ended {
 
 impl Caller {
     pub fn new(policy: Policy, transport: Transport) -> Self {
-        Self { policy, transport }
+        Self { policy, transport, room: Arc::default() }
     }
 
     /// Starts a call, whose events go to `listen`.
@@ -71,14 +74,15 @@ impl Caller {
             }
         });
         ask_for_timeouts(&mut request);
-        Call { result: policy.layer(self.transport.clone()).call(request), last_event }
+        let result = policy.layer(self.transport.clone()).call(request);
+        Call { result, last_event, room: self.room.clone() }
     }
 }
 
 impl Call {
     /// Waits for the reply and reads it, or cancels the call when `interrupt` ends.
     pub async fn finish(self, to: Destination, interrupt: impl Future<Output = ()>) -> Ended {
-        let (Self { result, mut last_event }, mut interrupt) = (self, pin!(interrupt));
+        let (Self { result, mut last_event, room }, mut interrupt) = (self, pin!(interrupt));
         let result = tokio::select! {
             biased;
             result = result => Some(result),
@@ -93,7 +97,7 @@ impl Call {
             let mut bytes = Vec::new();
             let reading = async {
                 match to {
-                    Destination::Memory(most) => report::collect(body, &mut bytes, most).await,
+                    Destination::Memory(most) => room.collect(body, &mut bytes, most).await,
                     Destination::Stdout(progress) => {
                         progress.finish();
                         write_out(body).await

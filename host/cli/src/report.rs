@@ -4,12 +4,14 @@ use std::process::ExitCode;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Response;
-use http_body_util::{BodyExt, Limited};
+use http_body_util::Limited;
 use reprise_host::{
-    Body, BoxError, Conclusion, DelaySource, Error, Event, EventKind, Ground, Outcome, Reason,
+    Body, Conclusion, DelaySource, Error, Event, EventKind, Ground, Outcome, Reason,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+
+use crate::bounded::{MAX_REPLY, Room};
 
 /// The object that `send --format json` prints.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -45,7 +47,7 @@ impl Report {
         if let Some(body) = body {
             let mut bytes = Vec::new();
             let body = Body::new(Limited::new(body, MAX_REPLY));
-            if let Err(error) = collect(body, &mut bytes, MAX_REPLY).await {
+            if let Err(error) = Room::default().collect(body, &mut bytes, MAX_REPLY).await {
                 report.error = Some(causes(&*error));
                 end = Error::find(&*error).map_or(end, |error| error.conclusion().clone());
             }
@@ -98,22 +100,6 @@ impl From<&Conclusion> for Report {
     fn from(end: &Conclusion) -> Self {
         Self::default().concluded(end)
     }
-}
-
-/// The largest reply that is kept in memory. It has room for the largest batch of embeddings.
-pub(crate) const MAX_REPLY: usize = 64 << 20;
-
-/// Reads `body` to its end, and keeps the first `most` bytes, even if it fails.
-pub(crate) async fn collect(
-    mut body: Body,
-    bytes: &mut Vec<u8>,
-    most: usize,
-) -> Result<(), BoxError> {
-    while let Some(frame) = body.frame().await {
-        let data = frame?.into_data().unwrap_or_default();
-        bytes.extend_from_slice(&data[..data.len().min(most - bytes.len())]);
-    }
-    Ok(())
 }
 
 /// How a call stood when the caller got its result. Reading the body may yet change that.

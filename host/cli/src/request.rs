@@ -238,7 +238,7 @@ pub(crate) fn assemble(
     content_type: Option<String>,
     pieces: Vec<Piece>,
 ) -> Result<Request<Body>> {
-    let method = Method::try_from(method.to_ascii_uppercase().as_str())
+    let method = Method::try_from(method.trim().to_ascii_uppercase().as_str())
         .ok()
         .context("the method must be one word, such as POST")?;
     let mut url = parse_url(url)?;

@@ -1,13 +1,10 @@
 //! The `reprise` command: start-up, and long flows.
 
-use std::process::Stdio;
-use std::time::{Duration, Instant};
-
 use reprise_tests::process::{command, tool};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::support::{block_on, header, median, memory, reprise, row, sink, timed};
+use crate::support::{block_on, header, median, reprise, row, sink, time_and_memory, timed};
 
 pub fn start_up() {
     let url = sink();
@@ -53,19 +50,9 @@ pub fn flow() {
                 (0..count).map(step).collect::<String>(),
             )
             .unwrap();
-            let (started, mut peak) = (Instant::now(), 0.0);
-            let mut child = reprise()
-                .current_dir(&folder)
-                .args(["flow", "steps.jsonl"])
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap();
-            while child.try_wait().unwrap().is_none() {
-                peak = child.id().and_then(|pid| memory(pid, "VmHWM")).unwrap_or(peak);
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
-            assert!(child.wait().await.unwrap().success());
-            let seconds = started.elapsed().as_secs_f64();
+            let mut flow = reprise();
+            flow.current_dir(&folder).args(["flow", "steps.jsonl"]);
+            let (seconds, peak) = time_and_memory(flow).await;
             row([
                 count.to_string(),
                 format!("{seconds:.1} s"),

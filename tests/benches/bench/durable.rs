@@ -1,8 +1,6 @@
 //! What never sending twice costs: keyed calls with a store, and large batches.
 
 use std::io::Write;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use http::Request;
@@ -12,7 +10,9 @@ use reprise_tests::broadcast;
 use serde_json::json;
 use tower::ServiceExt;
 
-use crate::support::{block_on, header, median, memory, policy, reprise, row, sink, timed};
+use crate::support::{
+    block_on, header, median, policy, reprise, row, sink, time_and_memory, timed,
+};
 
 /// Microseconds for each call, with `in_flight` of them at a time.
 async fn time_calls(policy: Builder, url: &str, is_keyed: bool, in_flight: usize) -> f64 {
@@ -90,16 +90,4 @@ pub fn batch() {
             ]);
         }
     }
-}
-
-/// Runs a command that must succeed, and gives its seconds and its peak memory in MiB.
-pub async fn time_and_memory(mut command: tokio::process::Command) -> (f64, f64) {
-    let (started, mut peak) = (Instant::now(), 0.0);
-    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-    while child.try_wait().unwrap().is_none() {
-        peak = child.id().and_then(|pid| memory(pid, "VmHWM")).unwrap_or(peak);
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-    assert!(child.wait().await.unwrap().success());
-    (started.elapsed().as_secs_f64(), peak)
 }

@@ -72,3 +72,15 @@ pub fn memory(pid: impl Display, field: &str) -> Option<f64> {
     let line = status.lines().find_map(|line| line.strip_prefix(field))?;
     line.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok().map(|kib: f64| kib / 1024.0)
 }
+
+/// Runs a command that must succeed, and gives its seconds and its peak memory in MiB.
+pub async fn time_and_memory(mut command: Command) -> (f64, f64) {
+    let (started, mut peak) = (Instant::now(), 0.0);
+    let mut child = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        peak = child.id().and_then(|pid| memory(pid, "VmHWM")).unwrap_or(peak);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert!(child.wait().await.unwrap().success());
+    (started.elapsed().as_secs_f64(), peak)
+}

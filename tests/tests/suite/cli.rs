@@ -116,7 +116,7 @@ async fn a_bad_config_url_or_flag_gets_one_message_and_nothing_is_sent() {
         (&["run", "typo.json5"], "typo.json5 is not a WebAssembly component"),
         (
             &["proxy", "--upstream", &format!("http://user:{SECRET}@localhost")],
-            "the proxy holds no credentials",
+            "must have no user, password or query",
         ),
         (
             &[

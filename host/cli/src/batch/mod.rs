@@ -112,6 +112,9 @@ impl Batch {
         if failure.is_some() || tally.of(Outcome::Deferred) + tally.of(Outcome::Exhausted) > 0 {
             say("Run the same command again to send what is left.");
         }
+        if *earlier > 0 && tally.of(Outcome::Rejected) > 0 {
+            say("A line that was rejected is sent again if you edit it, or pass --retry-rejected.");
+        }
         if outcome == Outcome::Unknown {
             say(format_args!(
                 "Those that are unknown may have taken effect. Check, and settle them with: reprise keys --store {}",

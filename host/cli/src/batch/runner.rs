@@ -16,11 +16,11 @@ use tower::ServiceExt;
 use super::Job;
 use super::requests::{Line, Requests};
 use super::tally::{Meter, Tally};
-use crate::bounded::bounded;
+use crate::bounded::{MAX_REPLY, bounded};
 use crate::caller::{Caller, Destination, Ended, Transport};
 use crate::keyed;
 use crate::progress::Progress;
-use crate::report::{MAX_REPLY, Report, bare_conclusion};
+use crate::report::{Report, bare_conclusion};
 use crate::shutdown::Shutdown;
 
 /// The most that the bodies of the lines in the window may come to, beyond the last one.

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use crate::bounded::bounded;
+use crate::bounded::{MAX_REPLY, bounded};
 use crate::caller::{self, Caller, Destination, Ended};
 use crate::progress::{Progress, say};
-use crate::report::{MAX_REPLY, exit_code};
+use crate::report::exit_code;
 use crate::{Common, Format, signal};
 
 const EXAMPLES: &str = r#"Examples:
