@@ -55,7 +55,7 @@ binaries profile:
 # Every benchmark, and the chart. It takes about ten minutes, once built
 bench: (binaries "release") && bench-worlds js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead python::bench-failover (bench-rust "chart")
     rm -f target/bench/scenarios.jsonl
-    just bench-rust delivery nginx overhead hook policy scale proxy waiting start flow
+    just bench-rust delivery nginx overhead hook policy scale proxy waiting start flow keys batch
 
 # Each family of server in virtual time, through the JS package and its peers
 bench-worlds *names:
