@@ -58,6 +58,7 @@ def bad_first(server, **more):
 SLOW_TAIL = script(
     *[GOOD | {"delayMs": HEALTHY_MS * (20 if n % 50 == 49 else 1)} for n in range(1500)]
 )
+WARM_UP = Scenario([], calls=1)
 SCENARIOS = {
     "healthy": bad_first(script(GOOD)),
     "throttled for an hour": bad_first(script(refusal(429, 3600))),
@@ -100,23 +101,20 @@ def ours(urls, scenario):
 
 
 def theirs(urls, scenario):
-    """One model group for shared load, and otherwise a fallback. The rest is at its defaults."""
+    """One model group, in which a failing deployment is cooled down. The rest is at its defaults."""
     # LiteLLM fetches these from its makers when it is imported, unless told not to.
     for part in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS"):
         os.environ[f"LITELLM_LOCAL_{part}"] = "True"
     import litellm
 
     litellm.telemetry, litellm.suppress_debug_info = False, True
-    models = [
-        {
-            "model_name": "m" if scenario.is_shared or n == 0 else "spare",
-            "litellm_params": {"model": "openai/m", "api_base": url, "api_key": f"key{n}"},
-        }
-        for n, url in enumerate(urls)
-    ]
-    fallbacks = [] if scenario.is_shared else [{"m": ["spare"]}]
+    models = []
+    for n, url in enumerate(urls):
+        target = {"model": "openai/m", "api_base": url, "api_key": f"key{n}"}
+        order = 1 if scenario.is_shared else n + 1
+        models.append({"model_name": "m", "litellm_params": target | {"order": order}})
     stream_timeout = 2 if scenario.is_stream else None
-    return litellm.Router(models, fallbacks=fallbacks, stream_timeout=stream_timeout).acompletion
+    return litellm.Router(models, stream_timeout=stream_timeout).acompletion
 
 
 CONTENDERS = {"reprise": ours, "LiteLLM's router": theirs}
@@ -147,6 +145,9 @@ def measure(name, contender):
     with Fakes() as fakes:
         runs = [fakes.start(*server) for server in scenario.servers]
         create = CONTENDERS[contender]([f"{run.url}/v1" for run in runs], scenario)
+        # The first call imports much of the library, which would bunch up those behind it.
+        spare = f"{fakes.start(*script(GOOD)).url}/v1"
+        asyncio.run(play(CONTENDERS[contender]([spare], WARM_UP), WARM_UP))
         times, seconds = asyncio.run(play(create, scenario))
         ledgers = [run.requests for run in runs]
     note = ""
