@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
-from dialects import MESSAGES, OPENAI, stream
+from dialects import OPENAI, stream
 from fakes import Fakes
 from table import print_table
 
@@ -123,15 +123,16 @@ CONTENDERS = {"reprise": ours, "LiteLLM's router": theirs}
 async def play(create, scenario):
     """The seconds that each successful call took, and that they all did."""
 
-    async def ask():
-        answer = await create(model="m", messages=MESSAGES, stream=scenario.is_stream)
+    async def ask(number):
+        messages = [{"role": "user", "content": f"Question {number}"}]
+        answer = await create(model="m", messages=messages, stream=scenario.is_stream)
         if scenario.is_stream:
             assert "Danube" in str([chunk async for chunk in answer])
 
     async def timed(number):
         await asyncio.sleep(number / scenario.per_second)
         begun = time.monotonic()
-        await asyncio.wait_for(ask(), LIMIT_SECONDS)
+        await asyncio.wait_for(ask(number), LIMIT_SECONDS)
         return time.monotonic() - begun
 
     started = time.monotonic()
