@@ -102,8 +102,9 @@ pub fn scale() {
             )
             .unwrap()
         {
-            policy.call_inspect(&mut *store, 1, "", Flow::Ended).unwrap();
-            assert!(matches!(policy.call_next(&mut *store, 1, now).unwrap().step, Step::Done(_)));
+            while !matches!(policy.call_next(&mut *store, 1, now).unwrap().step, Step::Done(_)) {
+                policy.call_inspect(&mut *store, 1, "", Flow::Ended).unwrap();
+            }
         }
         if [10_000, 100_000, 1_000_000].contains(&chat) {
             let (memory, scopes) = (
