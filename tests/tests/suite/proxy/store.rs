@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::time::sleep;
 
 use super::watched;
-use crate::support::{delivered, flood, reprise, run, send_message, world};
+use crate::support::{delivered, flood, reprise, run, script, send_message, world};
 
 /// Runs `test` with the flags for each kind of store.
 async fn with_each_store(test: impl AsyncFn(&[&str])) {
@@ -81,8 +81,22 @@ async fn a_proxy_that_is_killed_at_random_sends_nothing_twice_and_loses_nothing_
             let has_arrived = report.outcome == "ok" && texts.contains(&n.to_string());
             assert!(has_arrived || report.outcome == "unknown", "{flags:?}: {n} is {report:?}");
         }
-        let outcomes: HashSet<_> = reports.iter().map(|report| &*report.outcome).collect();
-        assert_eq!(outcomes.len(), 2, "some kills fall in flight, and some messages get through");
+        assert!(!texts.is_empty(), "{flags:?}: none got through: {reports:?}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_call_that_was_in_flight_at_a_kill_is_not_sent_again() {
+    with_each_store(async |flags| {
+        let (server, script) = script(json!([{ "fault": "stall" }]));
+        let mut proxy = watched(&server.url, flags).await;
+        let _call = tokio::spawn(send_keyed(&proxy, 1));
+        eventually("it is in flight", async || script.seen().len() == 1).await;
+        proxy.child.kill().await.unwrap();
+        let proxy = watched(&server.url, flags).await;
+        assert_eq!(send_keyed(&proxy, 1).await.outcome, "unknown", "{flags:?}");
+        assert_eq!(script.seen().len(), 1);
     })
     .await;
 }
