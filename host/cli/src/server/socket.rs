@@ -22,8 +22,9 @@ use tokio::time::{Instant, Sleep, sleep};
 pub const KEEP_ALIVE: HeaderValue = HeaderValue::from_static("timeout=600");
 /// Longer than clients and load balancers keep a connection, so that they are the ones to close it.
 const IDLE: Duration = Duration::from_secs(620);
-/// The same while other clients wait for a descriptor.
-const IDLE_IN_A_CROWD: Duration = Duration::from_secs(2);
+/// The same while other clients wait for a descriptor. It is long enough for a client that opens
+/// thousands of connections before it writes to the first.
+const IDLE_IN_A_CROWD: Duration = Duration::from_secs(20);
 /// From a request's first byte to the end of its headers.
 const HEAD: Duration = Duration::from_secs(10);
 /// How often the limits are checked. One slow timer costs less than setting one for each request.
