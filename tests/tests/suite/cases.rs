@@ -12,6 +12,7 @@ use reprise_host::{Body, Client, Policy};
 use reprise_tests::process::{Proxy, eventually, send_plain};
 use reprise_tests::stage::{self, Plan, Stage, plans};
 use reprise_tests::{SECRET, composed, in_repo};
+use reqwest::redirect;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
@@ -195,7 +196,9 @@ async fn every_case_passes_through_the_reqwest_middleware() {
     check_over_sockets(24, async |stage| {
         let policy = policy_of(stage).await;
         let builder = reqwest::Client::builder().no_proxy();
-        let client = policy.reqwest(builder).unwrap().build();
+        // A case's replies are for the policy's own requests, so no redirect is followed.
+        let (client, middleware) = policy.reqwest_parts(builder, redirect::Policy::none()).unwrap();
+        let client = reqwest_middleware::ClientBuilder::new(client).with(middleware).build();
         let reports = make_calls(stage.requests(), 0, |request| {
             let (client, request) =
                 (client.clone(), request.map(reqwest::Body::wrap).try_into().unwrap());

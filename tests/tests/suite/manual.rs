@@ -22,7 +22,9 @@ fn blocks(path: &str, language: &str) -> Vec<String> {
 fn every_rust_snippet_stands_in_this_file() {
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let source = unindented(include_str!("manual.rs"));
-    let pages = fs::read_dir(in_repo("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages =
+        ["docs", "docs/guides"].into_iter().flat_map(|at| fs::read_dir(in_repo(at)).unwrap());
+    let pages = pages.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
     let snippets: Vec<_> = pages
         .chain([in_repo("README.md")])
         .flat_map(|path| blocks(path.to_str().unwrap(), "rust"))

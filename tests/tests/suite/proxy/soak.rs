@@ -50,7 +50,8 @@ fn faulty(ledger: Ledger) -> Handler {
 
 /// Call `n` of the mix. Each keyed message is asked for twice.
 fn request(base: &str, n: usize) -> Request<Body> {
-    let base = format!("{base}/{}", ["h1", "h2"][n / 4 % 2]);
+    let (upstream, key) = [("h1", "one"), ("h2", "two")][n / 4 % 2];
+    let base = format!("{base}/{upstream}");
     let message = |n: usize| json!({ "n": n, "chat_id": n, "allow_paid_broadcast": true });
     let mut request = match n % 4 {
         0 | 1 => post(&format!("{base}/bot1:x/sendMessage"), &message(n & !1)),
@@ -62,7 +63,7 @@ fn request(base: &str, n: usize) -> Request<Body> {
     };
     let (name, value) = match n % 4 {
         0 | 1 => ("reprise-key", (n & !1).to_string()),
-        _ => ("authorization", "Bearer one".into()),
+        _ => ("authorization", format!("Bearer {key}")),
     };
     request.headers_mut().insert(name, value.parse().unwrap());
     request
