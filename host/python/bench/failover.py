@@ -101,7 +101,7 @@ def ours(urls, scenario):
 
 
 def theirs(urls, scenario):
-    """One model group, in which a failing deployment is cooled down. The rest is at its defaults."""
+    """One model group, in which a failing deployment is cooled down. The rest is default."""
     # LiteLLM fetches these from its makers when it is imported, unless told not to.
     for part in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS"):
         os.environ[f"LITELLM_LOCAL_{part}"] = "True"
