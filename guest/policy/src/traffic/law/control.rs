@@ -103,7 +103,9 @@ impl Control {
         let slots = self.slots.as_ref().filter(|slots| !is_challenge || slots.is_well_tried());
         let slots = slots.map(|slots| {
             // After some quiet a rate limit has room, so a trial that fails has met a limit on slots.
-            let quiet_at = tally.sent_at + 1.5 * SECOND / tally.recent.max(1.0);
+            // Replies that come evenly never leave that quiet, so it is waited for only so long.
+            let quiet = 1.5 * SECOND / tally.recent.max(1.0);
+            let quiet_at = tally.sent_at.min(slots.trial_at + quiet) + quiet;
             let trial_at = if is_last { f64::INFINITY } else { quiet_at };
             let until = slots.ready_at(ask.in_flight.saturating_add(ask.count), trial_at);
             Delay::pacing(until, Limit::in_flight(slots.limit.into(), "learnt"))

@@ -95,6 +95,7 @@ impl Control {
             slots.improbable_run = improbable_run;
             if stamp.is_trial && others + 1 >= slots.limit {
                 slots.refuse_trial(limit, now);
+                failure.hint.into_iter().for_each(|hint| slots.postpone(hint, now));
                 return true;
             }
             if !is_probe && slots.yield_last(others, now) {
@@ -108,9 +109,15 @@ impl Control {
         let refusals = self.suspect.count_refusal(others, position.accepted as u32);
         // Every level is under suspicion in turn, so noise must be ruled out twice over.
         let is_certain = refusals >= (2 * improbable_run).saturating_sub(4).max(REFUSALS_IN_A_ROW);
+        // Where half of all calls fail, short runs at any one level are common.
+        let is_drowned = self.noise.is_loud() && refusals < 10;
         let margin = u32::from(position.accepted > 0.0 || self.noise.is_loud());
         let is_lower = self.slots.as_ref().is_none_or(|slots| limit + margin < slots.limit);
-        if is_certain && is_lower && (self.pace.is_some() || self.sources.are_several()) {
+        if is_certain
+            && is_lower
+            && !is_drowned
+            && (self.pace.is_some() || self.sources.are_several())
+        {
             (self.slots, self.is_queueing) =
                 (Some(Slots::new(limit, RAREST_TRIAL, now)), is_timeout);
         }
@@ -182,7 +189,8 @@ impl Control {
             self.noise.count_refusal(run == 1 && accepted > 0.0);
         }
         // So long a run is as good as a challenge.
-        if run == challenge::CALLS.max(self.noise.improbable_run()) {
+        let improbable_run = self.noise.improbable_run() * if self.noise.is_loud() { 2 } else { 1 };
+        if run == challenge::CALLS.max(improbable_run) {
             self.challenge.uphold();
             self.pace.iter_mut().for_each(Pace::confirm);
             self.noise.discard_prior();

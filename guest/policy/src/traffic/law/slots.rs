@@ -54,8 +54,10 @@ pub struct Slots {
     step: u32,
     pause: Millis,
     longest_pause: Millis,
-    trial_at: Millis,
+    pub trial_at: Millis,
     replies: u32,
+    /// Replies bring no trial before this.
+    earliest: Millis,
     /// How many of the trial's calls have been refused.
     refused: u32,
     /// How many trials in a row have been put down to noise.
@@ -78,6 +80,7 @@ impl Slots {
             longest_pause,
             trial_at: now + FIRST_PAUSE,
             replies: 0,
+            earliest: now,
             refused: 0,
             excused: 0,
             // Calls above the limit are still out, and may yet get in.
@@ -122,7 +125,7 @@ impl Slots {
             self.failed_trials -= u32::from(most > 0 && !self.has_yielded).min(self.failed_trials);
             // Calls that were already out when the limit was set only correct it.
             self.gained += if most > 0 { gain } else { 0 };
-            if std::mem::take(&mut self.has_yielded) {
+            if std::mem::take(&mut self.has_yielded) && self.is_well_tried() {
                 // The slot was there after all, and no more are to be expected.
                 self.gained -= self.gained.min(1);
                 return (self.pause, self.trial_at) =
@@ -147,17 +150,24 @@ impl Slots {
         }
     }
 
-    /// Gives up the last slot for a moment, if it was refused and the limit is well tried.
+    /// A trial drew a hint, which holds every call. The next must be far enough off to be worth that.
+    pub fn postpone(&mut self, hint: Millis, now: Millis) {
+        self.earliest = now + 10.0 * hint;
+        self.trial_at = self.trial_at.max(self.earliest);
+    }
+
+    /// Gives up the last slot for a moment, if it was refused.
     /// It may have been won by luck, since a server frees a slot before its reply arrives.
     pub fn yield_last(&mut self, others: u32, now: Millis) -> bool {
-        let yields = others + 1 == self.limit
-            && self.is_well_tried()
-            && !self.has_yielded
-            && self.improbable_run <= QUIET_RUN;
+        let yields =
+            others + 1 == self.limit && !self.has_yielded && self.improbable_run <= QUIET_RUN;
         if yields {
             (self.limit, self.step, self.has_yielded, self.trial) = (others, 1, true, None);
-            (self.gained, self.pause, self.trial_at) =
-                (self.gained.saturating_sub(1), self.longest_pause / 16.0, now + FIRST_PAUSE);
+            (self.gained, self.pause, self.trial_at) = (
+                self.gained.saturating_sub(1),
+                if self.is_well_tried() { self.longest_pause / 16.0 } else { self.pause },
+                now + FIRST_PAUSE,
+            );
         }
         yields
     }
@@ -186,7 +196,7 @@ impl Slots {
     pub fn count_reply(&mut self, now: Millis) {
         self.replies = self.replies.saturating_add(1);
         if self.replies >= REPLIES_PER_TRIAL.saturating_mul(self.step) {
-            self.trial_at = self.trial_at.min(now);
+            self.trial_at = self.trial_at.min(now.max(self.earliest));
         }
     }
 

@@ -212,6 +212,27 @@ pub const ALL: &[(&str, Family)] = &[
         let world = World::batch(80.0 * rate, dice).at(Api::Http).taking(120.0, 120.0, dice);
         World { status: 503, ..world.limited(bucket(rate, 1.0), Mute, None) }
     }),
+    // A short batch against nginx's limit_conn, on a busy machine. A slot idles while its reply
+    // and the next request travel, which the ideal client is spared.
+    ("http-in-flight", |dice| {
+        let world = World::batch(400.0, dice).at(Api::Http).taking(300.0, 305.0, dice);
+        World {
+            most_in_flight: Some(dice.whole(4, 12)),
+            refusal_time: 2.0,
+            jitter: dice.between(2.0, 20.0),
+            ..world
+        }
+        .within(1.15, WASTE)
+    }),
+    ("http-no-burst", |dice| {
+        let world = World::batch(400.0, dice).at(Api::Http).taking(300.0, 305.0, dice);
+        World {
+            refusal_time: 2.0,
+            jitter: dice.between(0.0, 10.0),
+            ..world.limited(bucket(20.0, 0.0), Mute, None)
+        }
+        .within(1.5, WASTE)
+    }),
     ("http-headers", |dice| {
         let world = window_batch(dice).at(Api::Http).taking(120.0, 120.0, dice);
         world.with_limit(|limit| limit.headers = Some(Counts::Requests)).within(TOLD, WASTE)
