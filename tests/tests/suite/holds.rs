@@ -93,7 +93,7 @@ fn a_picture_is_not_priced_as_prose() {
 
 #[test]
 fn a_call_that_an_outage_defers_is_told_all_of_a_hold() {
-    let mut replies = vec![json!({ "status": 500 }); 24];
+    let mut replies = vec![json!({ "status": 500 }); 15];
     replies.push(json!({ "status": 503, "headers": { "retry-after": "55" } }));
     let played = play("http", &vec![(0, request("GET", "/")); 40], replies.into());
     let deferred: Vec<_> = played.reports.iter().filter_map(|report| report.wait_ms).collect();

@@ -160,7 +160,10 @@ impl Control {
         if let Some(pace) = self.pace.as_mut().filter(|_| stamp.number <= self.cut_after) {
             return pace.refine(mark, noise);
         }
-        let is_exceeded = self.noise.is_exceeded(position.accepted) || self.outage.is_some();
+        // A limit with no depth is sure to refuse the next call too.
+        let is_past =
+            self.outage.is_some() || self.pace.as_ref().is_some_and(|pace| pace.is_shallow);
+        let is_exceeded = self.noise.is_exceeded(position.accepted) || is_past;
         // The calls after a cut are what measure the noise, and with a backlog they cost little.
         let is_stale =
             self.noise.is_stale() && waiting >= challenge::CALLS as usize && self.pace.is_some();

@@ -10,6 +10,9 @@ const SLOWEST: f64 = 1.0 / MINUTE;
 const LOWEST_GUESS: f64 = 4.0 / SECOND;
 /// A cut is to this share of the rate that was measured.
 const MARGIN: f64 = 0.92;
+const SHALLOW_MARGIN: f64 = 0.87;
+/// A limit that has shown depth is taken to have it for this many cuts.
+const DEEP_FOR: u32 = 12;
 /// How much of the earlier measurements each new one leaves, and how many calls it takes to halve them.
 const RETENTION: f64 = 0.75;
 const MEMORY: f64 = 20.0;
@@ -73,6 +76,8 @@ struct Cut {
     from: f64,
     /// Whether the limit is known to be one, and not noise.
     is_certain: bool,
+    /// Whether the limit may be taken to have no depth.
+    may_be_shallow: bool,
 }
 
 pub struct Pace {
@@ -83,6 +88,13 @@ pub struct Pace {
     cut: Option<Cut>,
     /// The time since then in which no limit was at work.
     excused: Millis,
+    /// How long a refusal takes to come back.
+    delay: Millis,
+    /// Whether the last cut took the limit to have no depth, and for how many cuts none will.
+    pub is_shallow: bool,
+    deep_for: u32,
+    /// Whether the first guess was the lowest that there is.
+    began_low: bool,
     /// How many more calls stay below that rate, whatever the noise.
     easy_calls: u32,
     next_at: Millis,
@@ -106,6 +118,10 @@ impl Pace {
             measured: Span::default(),
             cut: None,
             excused: 0.0,
+            delay: 0.0,
+            is_shallow: false,
+            deep_for: 0,
+            began_low: rate <= LOWEST_GUESS,
             easy_calls: 0,
             next_at: now,
             steps: 2.0 * GENTLE_STEPS,
@@ -147,7 +163,8 @@ impl Pace {
 
     /// Whether any one call is unlikely to meet the next refusal.
     pub fn is_calm(&self) -> bool {
-        self.steps > 3.0 * GENTLE_STEPS || self.saved > CALLS_PER_STEP
+        let is_resuming = !self.is_measured() && self.setback > SECOND;
+        self.steps > 3.0 * GENTLE_STEPS || self.saved > CALLS_PER_STEP || is_resuming
     }
 
     /// When a call may go that needs `room` calls' worth of quiet before it.
@@ -165,6 +182,7 @@ impl Pace {
 
     /// `delay` is how long a refusal takes to come back. `has_slot` is whether another call could follow.
     pub fn commit(&mut self, delay: Millis, noise: f64, has_slot: bool, now: Millis) {
+        self.delay = delay;
         let idle = (now - self.next_at - LATENESS) / self.interval();
         if idle < 1.0 {
             self.bound_at = now;
@@ -173,7 +191,7 @@ impl Pace {
             self.saved -= 1.0;
         } else if idle < if has_slot { 3.0 } else { 0.1 } {
             // A rate that is far from being used is not tested by the lack of refusals.
-            let step = 1.0 / self.calls_per_step(delay);
+            let step = 1.0 / self.calls_per_step();
             let boldness = 1.0 + 4.0 * (self.steps - GENTLE_STEPS).max(0.0);
             // Noise causes cuts that no limit called for, and the rise must outweigh them.
             let gain = (GENTLE_GAIN * boldness + noise * if self.is_certain() { 1.0 } else { 2.0 })
@@ -189,11 +207,13 @@ impl Pace {
     }
 
     /// A step lasts long enough to hear how its calls fared, and to be worth what a refusal costs.
-    fn calls_per_step(&self, delay: Millis) -> f64 {
+    fn calls_per_step(&self) -> f64 {
+        // A first guess may be far too low.
+        let haste = if self.is_certain() && !self.is_measured() { 0.5 } else { 1.0 };
         let calls = (self.rate * 2.0 * SECOND).clamp(0.6 * CALLS_PER_STEP, CALLS_PER_STEP);
         // A deep limit hides for a while that it has been passed, so a known one is not left behind fast.
         let least = if self.is_certain() { self.rate * SHORTEST_STEP } else { 0.0 };
-        least.max(calls + self.rate * (2.0 * delay + self.setback))
+        (haste * least).max(haste * calls + self.rate * (2.0 * self.delay + self.setback))
     }
 
     /// Slows down for the refusal of an attempt that went at `rate`.
@@ -205,7 +225,17 @@ impl Pace {
         self.saved = 0.0;
         // With nothing accepted since the last cut, there is nothing to measure.
         if earlier.is_none_or(|(_, last)| mark.accepted > last.accepted) {
-            self.cut = Some(Cut { earlier, first: mark, last: mark, from, is_certain });
+            let is_early =
+                earlier.is_some_and(|(_, last)| mark.accepted - last.accepted < EASY_CALLS);
+            self.deep_for = if self.is_shallow && is_early {
+                DEEP_FOR
+            } else {
+                self.deep_for.saturating_sub(1)
+            };
+            // The guess is only worth making if a wrong one is soon found out.
+            let may_be_shallow = self.deep_for == 0 && is_certain && from * self.delay < 2.0;
+            self.cut =
+                Some(Cut { earlier, first: mark, last: mark, from, is_certain, may_be_shallow });
             (self.setback, self.excused) = (0.0, 0.0);
             self.measure(noise);
         }
@@ -227,7 +257,9 @@ impl Pace {
     }
 
     fn measure(&mut self, noise: f64) {
-        let Some(Cut { earlier, first, last, from, is_certain }) = self.cut else { return };
+        let Some(Cut { earlier, first, last, from, is_certain, may_be_shallow }) = self.cut else {
+            return;
+        };
         let Some((measured, previous)) =
             earlier.filter(|(_, previous)| last.accepted > previous.accepted)
         else {
@@ -259,6 +291,19 @@ impl Pace {
             self.measured = Span { calls: 1.0, time: 1.0 / latest.rate() };
             (self.rate, self.proved) = (latest.rate(), latest.rate());
             (self.easy_calls, self.steps) = (0, GENTLE_STEPS + 1.0);
+        }
+        // A limit with no depth idles while the pace is below it, and refuses as soon as it is above.
+        // So it takes nearly the rate that it refused. A deep one soon refuses that too.
+        let shallow = SHALLOW_MARGIN * from;
+        let is_clean = latest.calls >= EASY_CALLS && saturated.calls < 4.0 && noise < 0.05;
+        self.is_shallow =
+            may_be_shallow && is_clean && shallow > self.rate && from < 3.5 * latest.rate();
+        if self.is_shallow {
+            (self.rate, self.easy_calls, self.steps) = (shallow, 0, 0.0);
+        } else if may_be_shallow && measured.calls == 0.0 && self.began_low {
+            // Nearly all of the first burst was refused, so the search from there idled too.
+            (self.rate, self.easy_calls, self.steps) =
+                (self.rate.max(0.65 * from), 0, GENTLE_STEPS);
         }
     }
 
@@ -320,7 +365,8 @@ mod tests {
     #[test]
     fn a_cut_is_to_a_little_below_what_got_through() {
         let cases = [
-            ("a limit", cut_twice(12.0, 50.0, 5.0, 0.0, true), 9.2),
+            ("a limit", cut_twice(10.5, 50.0, 5.0, 0.0, true), 9.2),
+            ("one with no depth", cut_twice(12.0, 50.0, 5.0, 0.0, true), 10.44),
             ("far above it", cut_twice(40.0, 10.0, 2.0, 0.0, true), 4.6),
             ("noise takes its share of any rate", cut_twice(14.0, 40.0, 5.0, 0.2, true), 9.2),
             ("it may be noise alone", cut_twice(40.0, 10.0, 2.0, 0.0, false), 24.0),
@@ -336,7 +382,7 @@ mod tests {
         for (calls, idle, expected) in
             [(20, 0.0, 10.0..11.0), (70, 0.0, 30.0..80.0), (70, 900.0, 9.1..9.3)]
         {
-            let mut pace = cut_twice(12.0, 50.0, 5.0, 0.0, true);
+            let mut pace = cut_twice(10.5, 50.0, 5.0, 0.0, true);
             (0..calls).for_each(|_| pace.commit(40.0, 0.0, true, pace.ready_at(1.0) + idle));
             assert!(expected.contains(&pace.per_second()), "{calls} calls: {}", pace.per_second());
         }

@@ -213,3 +213,26 @@ fn stored_entries_are_read_as_they_were_written_and_nonsense_is_ignored() {
         assert_eq!(traffic.owed(&path(1), 0.0), expected, "{key} for {ttl_ms}");
     }
 }
+
+#[test]
+fn a_short_batch_finds_its_rate_at_any_scale() {
+    let cases = [
+        (1.0, 3.0, 60.0),
+        (5.0, 1.0, 150.0),
+        (20.0, 1.0, 400.0),
+        (20.0, 20.0, 300.0),
+        (20.0, 100.0, 600.0),
+        (100.0, 20.0, 2_000.0),
+    ];
+    let misses = cases.map(|(per_second, depth, count)| {
+        let world =
+            World { refusal_time: 20.0, ..batch(count).taking(20.0, 20.0, &mut Dice::new(1)) };
+        let played = play(&world.limited(Shape::Bucket { per_second, depth }, Hint::None, None));
+        let ratio = played.finish() / ((count - depth) / per_second * 1e3 + 20.0);
+        println!("{per_second} a second, {depth} deep: {ratio:.3}, {} refused", played.failed);
+        played.succeeded() < count as usize
+            || ratio > 1.2
+            || played.failed as f64 > 20.0 + count / 8.0
+    });
+    assert_eq!(misses, [false; 6]);
+}
