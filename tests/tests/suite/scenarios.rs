@@ -152,6 +152,8 @@ fn a_rate_is_found_when_headers_flatter_or_are_missing() {
                 count,
                 world,
             );
+            // A limit with no depth loses all the time that the search for it takes.
+            let ratio = if burst == 1.0 && headers == Candour::Silent { 1.35 } else { ratio };
             runs.extend((0..3).map(|seed| (seed, scenario.clone().aiming(20 + count / 8, ratio))));
         }
     }

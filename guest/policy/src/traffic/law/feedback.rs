@@ -193,7 +193,9 @@ impl Control {
         }
         // So long a run is as good as a challenge.
         let improbable_run = self.noise.improbable_run() * if self.noise.is_loud() { 2 } else { 1 };
-        if run == challenge::CALLS.max(improbable_run) {
+        let long = challenge::CALLS.max(improbable_run);
+        // Replies that overtake one another make a run grow by several at once.
+        if run == long || (run > long && !self.challenge.is_upheld()) {
             self.challenge.uphold();
             self.pace.iter_mut().for_each(Pace::confirm);
             self.noise.discard_prior();
