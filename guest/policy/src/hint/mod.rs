@@ -15,6 +15,8 @@ const LONGEST: Millis = 9_007_199_254_740_991.0;
 const YEAR: Millis = 366.0 * DAY;
 /// No limit takes this long to reset, so such a time counts from the epoch.
 const LONG_AGO: Millis = 10.0 * YEAR;
+/// `Date` is cut to whole seconds, and a busy server reuses it for a while.
+const DATE_LAG: Millis = 3.0 * SECOND;
 
 /// A wait that the server asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +68,19 @@ impl Hint {
     /// A wait in prose, such as `try again in 6.5s` or `retry after 3`.
     pub fn from_message(message: &str, now: Millis) -> Option<Self> {
         Self::new(prose::wait(message, now), DelaySource::Message)
+    }
+
+    /// What `read` finds at the server's time. An instant seems later than it is by as much as
+    /// `Date` lags, so it yields to a duration that is shorter by less than that.
+    pub fn by_server_clock(
+        headers: &Headers,
+        now: Millis,
+        read: impl Fn(Millis) -> Option<Self>,
+    ) -> Option<Self> {
+        let Some(date) = headers.get("date").and_then(http_date) else { return read(now) };
+        let hint = read(date)?;
+        let is_duration = |later: &Self| later.wait > hint.wait - DATE_LAG + 1.0;
+        read(date + DATE_LAG).filter(is_duration).or(Some(hint))
     }
 
     /// The one to keep of several that a response states. Of equals, it is the first.

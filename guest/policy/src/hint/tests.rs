@@ -127,3 +127,24 @@ fn the_longest_wait_wins_unless_it_was_only_rounded_up() {
         assert_eq!(Hint::longest(&hints), Some(Hint { wait, source }), "{stated:?}");
     }
 }
+
+#[test]
+fn an_instant_yields_to_a_duration_only_within_the_lag_of_date() {
+    for (reset, retry_after, wait) in [
+        ("12:01:01", "60", 60e3),
+        ("12:01:02", "60", 60e3),
+        ("12:01:03", "60", 63e3),
+        ("12:00:30", "60", 60e3),
+        ("12:01:01", "", 61e3),
+        ("12:00:01", "", 1e3),
+    ] {
+        let text = format!("date: Mon, 04 Jan 2027 12:00:00 GMT\nretry-after: {retry_after}");
+        let (headers, message) =
+            (Headers::parse(&text), format!("Limit resets at: 2027-01-04 {reset} UTC"));
+        let hint = Hint::by_server_clock(&headers, 0.0, |now| {
+            let hints = [Hint::from_headers(&headers, now), Hint::from_message(&message, now)];
+            Hint::longest(&hints.into_iter().flatten().collect::<Vec<_>>())
+        });
+        assert_eq!(hint.map(|hint| hint.wait), Some(wait), "{reset} {retry_after}");
+    }
+}

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::format::{Place, Pointer, When};
 use super::hooks;
 use super::operation::{Effect, Operation, Response};
-use crate::hint::{self, Hint};
+use crate::hint::Hint;
 use crate::traffic::Reading;
 use crate::wire::Json;
-use crate::{DelaySource, Flow};
+use crate::{DelaySource, Flow, Millis};
 
 /// No error says what it means later than this, and a page of HTML may be far longer.
 const LONGEST_MESSAGE: usize = 8 << 10;
@@ -83,7 +83,11 @@ impl<'e, 'a> Evidence<'e, 'a> {
 
     fn stated_wait(&self, body: Json, trusts_prose: bool) -> Option<Hint> {
         let Response { headers, now, .. } = *self.response;
-        let now = hint::server_time(headers, now);
+        Hint::by_server_clock(headers, now, |now| self.longest_wait(body, trusts_prose, now))
+    }
+
+    fn longest_wait(&self, body: Json, trusts_prose: bool, now: Millis) -> Option<Hint> {
+        let headers = self.response.headers;
         let mut hints = Vec::new();
         for source in self.operation.profile.specs().flat_map(|spec| &spec.hints) {
             let mut read =
