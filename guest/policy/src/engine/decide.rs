@@ -149,7 +149,9 @@ fn fail(exchange: &mut Exchange, side: Side, cx: &mut Context) -> Move {
     let end = delay.clone().err().unwrap_or(End::exhausted(reason));
     let response = exchange.slot(side).kept.as_ref().map(|kept| kept.0.clone());
     let not_before = delay.as_ref().ok().map(|delay| now + delay);
-    exchange.targets.fail(at, Failure { end: end.clone(), response }, not_before, cx.shared);
+    let is_unstated_limit = reason == Reason::Throttled && verdict.hint.is_none();
+    let failure = Failure { end: end.clone(), response, is_unstated_limit };
+    exchange.targets.fail(at, failure, not_before, cx.shared);
 
     if exchange.slot(side.other()).attempt.is_some() {
         exchange.lead = side.other();

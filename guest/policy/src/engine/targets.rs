@@ -31,6 +31,8 @@ struct Target {
 pub struct Failure {
     pub end: End,
     pub response: Option<Kept>,
+    /// Whether it was a limit that the server said nothing about.
+    pub is_unstated_limit: bool,
 }
 
 pub enum Choice {
@@ -226,6 +228,21 @@ impl Targets {
         ranked.into_iter().map(|(_, at)| at).collect()
     }
 
+    /// Calls that overflow one target would overflow its equal together, before its limit is known.
+    /// So a last attempt sits out the backoff from an unstated limit, wherever among them it goes.
+    fn not_before(&self, at: usize, terms: &Terms) -> Millis {
+        let Some(target) = self.0.get(at) else { return 0.0 };
+        let priority = |target: &Target| target.detour.as_ref().map(|detour| detour.priority);
+        let overflowed = self.0.iter().filter(|other| {
+            terms.attempts > 1
+                && terms.attempts + 1 >= terms.settings.attempts
+                && priority(other) == priority(target)
+                && other.failure.as_ref().is_some_and(|failure| failure.is_unstated_limit)
+        });
+        let shared = || overflowed.filter_map(|other| other.not_before).fold(0.0, f64::max);
+        target.not_before.unwrap_or_else(shared)
+    }
+
     /// Asks each of `chosen` in turn, and waits at all that have no room. The error is the last refusal.
     fn try_all(
         &mut self,
@@ -238,8 +255,8 @@ impl Targets {
             Err(End::exhausted(Reason::Unavailable));
         for &at in chosen {
             let demand = self.operation(at, request).demand;
+            let terms = Terms { not_before: self.not_before(at, terms), ..*terms };
             let Some(target) = self.0.get_mut(at) else { continue };
-            let terms = Terms { not_before: target.not_before.unwrap_or(0.0), ..*terms };
             let end = match shared.traffic.admit(&mut target.ticket, &demand, &terms, shared.now) {
                 Admission::Go(permit) => {
                     let id = target.detour.as_ref().map(|detour| detour.id);
@@ -261,7 +278,11 @@ impl Targets {
                 }
             };
             shared.traffic.withdraw(&mut target.ticket, shared.now);
-            target.failure = Some(Box::new(Failure { end: end.clone(), response: None }));
+            target.failure = Some(Box::new(Failure {
+                end: end.clone(),
+                response: None,
+                is_unstated_limit: false,
+            }));
             soonest = soonest.or(Err(end));
         }
         let (until, reason) = soonest?;

@@ -141,6 +141,31 @@ fn equal_targets_share_the_load_but_keep_a_prompt_together() {
 }
 
 #[test]
+fn keys_with_unstated_limits_deliver_their_sum() {
+    let targets = r#"{key: "a", priority: 1}, {key: "b", priority: 1}, {key: "c", priority: 1}"#;
+    for (prompts, gap, most) in [(1800, 0.0, 1.07), (1, 2.0, 1.2), (2, 5.0, 1.07)] {
+        let request = |n: u32| {
+            prompt("", &format!(r#","prompt_cache_key":"{}""#, n % prompts)).at(f64::from(n) * gap)
+        };
+        let mut buckets =
+            [("a", 10.0), ("b", 20.0), ("c", 30.0)].map(|(key, rate)| (key, rate, rate, 0.0));
+        let played =
+            run(&mut configured(&config(targets)), (0..1800).map(request).collect(), |sent| {
+                let (_, rate, level, last) =
+                    buckets.iter_mut().find(|bucket| sent.headers.ends_with(bucket.0)).unwrap();
+                *level = f64::min(*rate, *level + (sent.at - *last) * *rate / 1e3);
+                *last = sent.at;
+                let has_room = *level >= 1.0;
+                *level -= f64::from(u8::from(has_room));
+                if has_room { completion() } else { status(429) }.after(200.0)
+            });
+        let failed = played.iter().filter(|call| !call.summary().starts_with("ok")).count();
+        let took = played.iter().map(|call| call.ended_at).fold(0.0, f64::max) / 29_200.0;
+        assert!(failed == 0 && took <= most, "{prompts} prompts, {gap} ms apart: {failed} {took}");
+    }
+}
+
+#[test]
 fn targets_with_one_account_share_its_holds() {
     let targets = r#"{key: "a", account: "x"}, {key: "b", account: "x"}, {key: "c"}"#;
     let played = run(
