@@ -72,9 +72,10 @@ impl Control {
 
     pub fn order(&self, in_flight: u32) -> Order {
         let is_bold = self.pace.as_ref().is_some_and(|pace| !pace.is_proved() && !pace.is_calm());
+        let is_risky = is_bold || self.history.is_failing;
         if self.outage.is_some() {
             Order::BestProbe
-        } else if is_bold || self.is_full(in_flight) || self.challenge.is_sending() {
+        } else if is_risky || self.is_full(in_flight) || self.challenge.is_sending() {
             Order::FewestAttempts
         } else {
             Order::Oldest

@@ -36,6 +36,7 @@ struct Report<'a> {
 impl Control {
     pub fn succeed(&mut self, stamp: &Stamp, sent_at: Millis, waiting: usize, now: Millis) {
         if self.history.run.is_ended_by(stamp.number) {
+            self.history.is_failing = false;
             self.reopen(waiting, now);
         }
         let Some(slots) = &mut self.slots else { return };
@@ -233,7 +234,7 @@ impl Control {
             Symptom::Overloaded => self.is_relapse(outage.since),
             symptom => symptom == Symptom::Throttled,
         };
-        self.last_outage = (length, now);
+        (self.last_outage, self.history.is_failing) = ((length, now), false);
         if was_limit || length <= SECOND {
             if let Some(pace) = self.pace.as_mut().filter(|_| length >= SHORTEST_WINDOW) {
                 pace.wait_out(length, now);

@@ -25,6 +25,8 @@ pub struct History {
     /// The rate of attempts when it began, and whether any had been accepted by then.
     pub rate_before: f64,
     pub has_worked: bool,
+    /// Whether several have failed in a row, and none that was sent later has succeeded.
+    pub is_failing: bool,
     /// How long the last few failures took, the latest first.
     times: Option<[Millis; 4]>,
     /// When the last failure came, or its hint ends.
@@ -46,6 +48,7 @@ impl History {
             (self.rate_before, self.has_worked) = (stamp.rate, stamp.number > earlier + 1);
         }
         self.run_sources.add(failure.source);
+        self.is_failing = run > 1;
         Position { accepted, run }
     }
 
