@@ -17,8 +17,8 @@ use self::closing::{Closing, MOST_IDLE_TIME};
 use crate::{Body, BoxError, Failure, Policy, failure};
 
 tokio::task_local! {
-    /// Set when the attempt that is being polled follows a redirect.
-    static REDIRECTED: Cell<bool>;
+    /// How many redirects the attempt that is being polled has met.
+    static REDIRECTS: Cell<usize>;
 }
 
 impl Policy {
@@ -52,7 +52,7 @@ impl Policy {
         redirects: redirect::Policy,
     ) -> reqwest::Result<(reqwest::Client, ReqwestMiddleware)> {
         let watched = redirect::Policy::custom(move |attempt| {
-            let _ = REDIRECTED.try_with(|redirected| redirected.set(true));
+            let _ = REDIRECTS.try_with(|met| met.set(met.get() + 1));
             redirects.redirect(attempt)
         });
         Ok((
@@ -142,11 +142,16 @@ impl Transport for Attempts<'_, '_> {
         self.closing.wait_out(request.url()).await;
         let mut extensions = self.shared.extensions.lock().clone();
         let sending = next.clone().run(request, &mut extensions);
-        let result;
         self.was_redirected = false;
-        (result, self.was_redirected) = REDIRECTED
-            .scope(Cell::new(false), async { (sending.await, REDIRECTED.with(Cell::get)) })
+        let (result, met) = REDIRECTS
+            .scope(Cell::new(0), async { (sending.await, REDIRECTS.with(Cell::get)) })
             .await;
+        // A redirect that comes back as the response was not followed.
+        let is_unfollowed = result.as_ref().is_ok_and(|response| {
+            response.status().is_redirection()
+                && response.headers().contains_key(http::header::LOCATION)
+        });
+        self.was_redirected = met > usize::from(is_unfollowed);
         **self.shared.extensions.lock() = extensions;
         let response = result.map_err(|error| match error {
             // The URL may hold a token.
