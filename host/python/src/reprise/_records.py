@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias, TypedDict
-from urllib.parse import urlsplit
 
 Outcome: TypeAlias = Literal["ok", "rejected", "exhausted", "deferred", "unknown"]
 """How a call ended."""
@@ -101,11 +100,6 @@ class Send(NamedTuple):
     drop_headers: Sequence[str] = ()
     set_headers: Sequence[tuple[str, str]] = ()
     """Headers to set after those are dropped."""
-
-    @property
-    def query(self) -> str | None:
-        """The query string of `url`, without its `?`."""
-        return None if self.url is None else urlsplit(self.url).query
 
     def __repr__(self) -> str:
         """The URL and the headers can hold API keys."""
