@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/JL652EFQ.js";
+} from "./shared/25TBTKH4.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/L6W3ZMSI.js";
+} from "./shared/C537JOWX.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/L6W3ZMSI.js";
+} from "./shared/C537JOWX.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

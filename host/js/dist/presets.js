@@ -2,10 +2,10 @@ import {
   createFetch,
   restyle,
   toHeaderMap
-} from "./shared/JL652EFQ.js";
+} from "./shared/25TBTKH4.js";
 import {
   CallError
-} from "./shared/L6W3ZMSI.js";
+} from "./shared/C537JOWX.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/ALQTQHQD.js";

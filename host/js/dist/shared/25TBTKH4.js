@@ -7,7 +7,7 @@ import {
   markAborted,
   resolveSettings,
   startPolicy
-} from "./L6W3ZMSI.js";
+} from "./C537JOWX.js";
 import {
   PAUSE_MS,
   systemClock
