@@ -17,7 +17,7 @@ fn play(provider: &str, calls: &[(u64, Value)], replies: Value) -> Played {
         calls.iter().map(|(at, request)| json!({ "atMs": at, "request": request })).collect();
     let case = json!({ "provider": provider, "calls": calls, "replies": replies });
     let case: Case = serde_json::from_str(&case.to_string()).unwrap();
-    case::play(&case, case.own_settings().seed(1), &in_repo("tests")).unwrap()
+    case::play(&case, case.own_settings().native().seed(1), &in_repo("tests")).unwrap()
 }
 
 fn outcomes(played: &Played) -> Vec<&str> {

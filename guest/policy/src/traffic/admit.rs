@@ -252,6 +252,7 @@ impl Traffic {
             is_only: terms.settings.attempts == 1,
             was_blind,
             met_limit: false,
+            stated_rate: None,
             is_unread: false,
         }))
     }

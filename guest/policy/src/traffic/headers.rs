@@ -3,7 +3,7 @@
 use super::gate::{Quota, Sample};
 use super::permit::Grant;
 use super::scope::Level;
-use super::{Feedback, Permit, Reach, Reading, Traffic};
+use super::{Feedback, Permit, Reach, Reading, Traffic, Unit};
 use crate::key::Key;
 use crate::{MINUTE, Millis};
 
@@ -31,6 +31,10 @@ impl Traffic {
             return;
         }
         let demand = permit.demand;
+        permit.stated_rate = readings
+            .iter()
+            .find(|reading| reading.unit == Unit::Requests)
+            .and_then(|reading| reading.refill);
         permit.met_limit =
             readings.iter().any(|reading| reading.time_to_afford(&demand.cost) > 0.0);
         if let Some((bucket, id)) =

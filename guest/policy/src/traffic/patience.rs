@@ -46,7 +46,16 @@ impl Traffic {
                 Some(Symptom::Throttled) => {
                     (give_up_at(through_refusals.max(RETURN), failing_since), Reason::Pacing)
                 }
-                Some(_) => (give_up_at(through_failures, failing_since), Reason::Outage),
+                Some(_) => {
+                    // Calls that have sat out a hint get a probe before they give up.
+                    let probed_by = if scope.hold.until > failing_since {
+                        scope.hold.until + RETURN
+                    } else {
+                        0.0
+                    };
+                    let probed_by = probed_by.min(give_up_at(through_refusals, failing_since));
+                    (give_up_at(through_failures, failing_since).max(probed_by), Reason::Outage)
+                }
                 None => continue,
             };
             if at <= now || (reason == hold.reason && at < hold.until) {

@@ -34,6 +34,8 @@ pub(super) struct Grant {
     pub was_blind: bool,
     /// Whether the response's headers showed a limit that it did not fit into.
     pub met_limit: bool,
+    /// The calls a millisecond that they allow.
+    pub stated_rate: Option<f64>,
     /// Whether it counts among its resource's unread refusals.
     pub is_unread: bool,
 }

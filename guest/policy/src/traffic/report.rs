@@ -204,6 +204,7 @@ impl Traffic {
             source: permit.seq,
             hint: feedback.hint,
             is_explained: permit.met_limit,
+            stated_rate: permit.stated_rate,
             is_conclusive,
         };
         if symptom == Symptom::Unreachable {

@@ -47,8 +47,9 @@ impl Challenge {
         }
     }
 
-    pub fn begin(&mut self, until: Millis, now: Millis) {
-        (self.unsent, self.sends_until, self.sent) = (CALLS, until, Some((now, 0.0)));
+    /// `allowance` is how many more calls may get through without counting against the limit.
+    pub fn begin(&mut self, until: Millis, allowance: f64, now: Millis) {
+        (self.unsent, self.sends_until, self.sent) = (CALLS, until, Some((now, -allowance)));
     }
 
     pub fn is_sending(&self) -> bool {
@@ -120,7 +121,7 @@ mod tests {
                 [3.0, 20.0, 3.0, 3.0].map(|gap| challenge.doubt(gap)),
                 [false, false, false, true]
             );
-            challenge.begin(1.0, 0.0);
+            challenge.begin(1.0, 0.0, 0.0);
             assert_eq!((0..20).filter(|_| challenge.commit(1.0, 0.0)).count(), 7);
             (0..refused).for_each(|_| challenge.refuse(1.0));
             assert_eq!(challenge.judge(), expected, "{refused} refused");

@@ -16,6 +16,8 @@ use crate::{Millis, SECOND};
 /// This many refusals in a row, or this many errors, mean that the server takes nothing.
 const REFUSALS_IN_A_ROW: u32 = 3;
 const ERRORS_IN_A_ROW: u32 = 5;
+/// Refusals with fewer calls than this between them are close together.
+const CLOSE: f64 = 4.0;
 const FIRST_PROBE: Millis = 250.0;
 const RAREST_TRIAL: Millis = 30.0 * SECOND;
 /// Fewer calls than this in a second are a trickle, and fewer waiting can make no challenge.
@@ -67,7 +69,10 @@ impl Control {
         self.sources.add(failure.source);
 
         let report = Report { stamp, failure, position, waiting, now };
-        if failure.symptom.may_be_load() && !failure.is_explained {
+        // Headers that account for a refusal may still be wrong about how to avoid the next.
+        let is_left_to_headers =
+            failure.is_explained && position.accepted >= CLOSE && self.pace.is_none();
+        if failure.symptom.may_be_load() && !is_left_to_headers {
             if self.count_slots(tally, &report) {
                 return;
             }
@@ -137,9 +142,14 @@ impl Control {
         // A hint would hold the calls back, and a slow refusal gives the limit time to refill.
         let can_send =
             self.outage.is_none() && waiting >= FEWEST_CHALLENGERS && failure.hint.is_none();
-        let refills_at = self.pace.as_ref().map(|pace| failure.sent_at + pace.interval());
-        if let Some(refills_at) = refills_at.filter(|&at| is_due && can_send && now < at) {
-            self.challenge.begin(refills_at, now);
+        let Some(interval) = self.pace.as_ref().map(Pace::interval).filter(|_| is_due && can_send)
+        else {
+            return;
+        };
+        if now < failure.sent_at + interval {
+            // An uneven network spreads the calls out, and the limit refills a little meanwhile.
+            let refilled = (self.history.patience() / interval).floor();
+            self.challenge.begin(failure.sent_at + interval, 1.5 * refilled.min(1.0), now);
         }
     }
 
@@ -178,7 +188,10 @@ impl Control {
         }
         let pace = self.pace.get_or_insert_with(|| Pace::guess(self.history.rate_before, now));
         pace.cut(mark, stamp.rate, noise, is_certain);
-        pace.pause(tally.sent_at);
+        if let Some(rate) = failure.stated_rate.filter(|_| is_certain) {
+            pace.keep_to(rate);
+        }
+        pace.pause(tally.sent_at, position.run > 1);
         if let Some(hint) = failure.hint {
             pace.wait_out(hint, now + hint);
         }

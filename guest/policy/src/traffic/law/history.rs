@@ -89,6 +89,7 @@ mod tests {
                 source: 0,
                 hint: None,
                 is_explained: false,
+                stated_rate: None,
                 is_conclusive: false,
             };
             times.iter().for_each(|&took| _ = history.add(&Stamp::default(), &failure, 0, took));

@@ -84,6 +84,8 @@ pub struct Failure {
     pub hint: Option<Millis>,
     /// Whether a limit that the headers describe accounts for it.
     pub is_explained: bool,
+    /// The calls a millisecond that they allow.
+    pub stated_rate: Option<f64>,
     /// Whether it proves an outage by itself.
     pub is_conclusive: bool,
 }

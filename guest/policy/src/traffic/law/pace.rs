@@ -84,6 +84,8 @@ pub struct Pace {
     rate: f64,
     /// The rate that got through, or zero while there is only a guess.
     proved: f64,
+    /// The rate that headers state, which there is no point in passing.
+    stated: f64,
     measured: Span,
     cut: Option<Cut>,
     /// The time since then in which no limit was at work.
@@ -95,6 +97,7 @@ pub struct Pace {
     deep_for: u32,
     /// Whether the first guess was the lowest that there is.
     began_low: bool,
+    charges_refusals: bool,
     /// How many more calls stay below that rate, whatever the noise.
     easy_calls: u32,
     next_at: Millis,
@@ -115,12 +118,14 @@ impl Pace {
         Self {
             rate,
             proved: 0.0,
+            stated: f64::INFINITY,
             measured: Span::default(),
             cut: None,
             excused: 0.0,
             delay: 0.0,
             is_shallow: false,
             deep_for: 0,
+            charges_refusals: false,
             began_low: rate <= LOWEST_GUESS,
             easy_calls: 0,
             next_at: now,
@@ -196,7 +201,7 @@ impl Pace {
             // Noise causes cuts that no limit called for, and the rise must outweigh them.
             let gain = (GENTLE_GAIN * boldness + noise * if self.is_certain() { 1.0 } else { 2.0 })
                 .min(SEARCHING_GAIN);
-            self.rate *= (step * gain).exp();
+            self.rate = (self.rate * (step * gain).exp()).min(self.stated);
             self.steps += step;
             if self.steps > GENTLE_STEPS {
                 self.setback *= 1.0 - step;
@@ -239,6 +244,12 @@ impl Pace {
             (self.setback, self.excused) = (0.0, 0.0);
             self.measure(noise);
         }
+    }
+
+    /// Headers that mislead are usually right about the rate, and wrong about the burst.
+    pub fn keep_to(&mut self, stated: f64) {
+        self.stated = stated.max(SLOWEST);
+        self.rate = if self.is_measured() { self.rate.min(self.stated) } else { self.stated };
     }
 
     pub fn confirm(&mut self) {
@@ -319,9 +330,12 @@ impl Pace {
         };
     }
 
-    /// Leaves a call's worth of quiet after the attempt that was sent at `at`.
-    pub fn pause(&mut self, at: Millis) {
-        self.next_at = self.next_at.max(at + self.interval());
+    /// Leaves some quiet after the attempt that was sent at `at`. A limit that has refused
+    /// the very next call too may charge for refusals, and gets more.
+    pub fn pause(&mut self, at: Millis, is_in_run: bool) {
+        self.charges_refusals |= is_in_run && self.is_measured() && !self.began_low;
+        self.next_at =
+            self.next_at.max(at + self.interval() * if self.charges_refusals { 2.0 } else { 1.0 });
     }
 
     /// A limit has kept calls waiting for `wait`, until `until`.

@@ -236,3 +236,10 @@ fn a_short_batch_finds_its_rate_at_any_scale() {
     });
     assert_eq!(misses, [false; 6]);
 }
+
+#[test]
+fn calls_that_sit_out_a_long_hint_from_a_busy_server_get_another_try() {
+    let limit = Shape::Fixed { amount: 0.0, span: 55e3, phase: 0.0 };
+    let played = play(&World { status: 503, ..batch(40.0).limited(limit, Hint::Seconds, None) });
+    assert!(played.requests.iter().any(|&(at, _)| at >= 55e3) && longest_call(&played) < 120.5e3);
+}
