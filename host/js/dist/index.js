@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/25TBTKH4.js";
+} from "./shared/4EAB5PUN.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/C537JOWX.js";
+} from "./shared/BCBBEJG6.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

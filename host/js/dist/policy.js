@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/C537JOWX.js";
+} from "./shared/BCBBEJG6.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

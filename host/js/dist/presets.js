@@ -2,10 +2,10 @@ import {
   createFetch,
   restyle,
   toHeaderMap
-} from "./shared/25TBTKH4.js";
+} from "./shared/4EAB5PUN.js";
 import {
   CallError
-} from "./shared/C537JOWX.js";
+} from "./shared/BCBBEJG6.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/ALQTQHQD.js";

@@ -7,7 +7,7 @@ import {
   markAborted,
   resolveSettings,
   startPolicy
-} from "./C537JOWX.js";
+} from "./BCBBEJG6.js";
 import {
   PAUSE_MS,
   systemClock
