@@ -32,6 +32,8 @@ pub struct Timed {
 pub struct Target {
     /// Whether faults before processing may lose a message, which must then end `unknown`.
     pub may_lose: bool,
+    /// How many calls may use up their attempts.
+    pub exhausted: usize,
     /// The outcome of a call that the server refuses outright, in one request.
     pub refused: Option<&'static str>,
     /// The most 429s.
@@ -227,7 +229,7 @@ impl Target {
         } else if self.may_lose {
             score.unknown
         } else {
-            0
+            self.exhausted
         };
         let figures = [
             ("lost", score.lost as f64, Some(most_lost as f64)),

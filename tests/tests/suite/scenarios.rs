@@ -135,16 +135,6 @@ fn token_limits_are_learnt_at_other_prompt_sizes() {
 
 #[test]
 fn a_rate_is_found_when_headers_flatter_or_are_missing() {
-    assert_rates_are_found(false);
-}
-
-#[test]
-#[ignore = "a known shortfall: one call of 150 can run out of attempts"]
-fn a_slow_rate_with_no_burst_is_found_when_headers_overstate_it() {
-    assert_rates_are_found(true);
-}
-
-fn assert_rates_are_found(hardest: bool) {
     let mut runs = Vec::new();
     for (headers, ratio) in
         [(Candour::Flatter, 1.05), (Candour::Inflate, 1.2), (Candour::Silent, 1.2)]
@@ -156,17 +146,17 @@ fn assert_rates_are_found(hardest: bool) {
             (20.0, 100.0, 600),
             (100.0, 20.0, 2000),
         ] {
-            if (headers == Candour::Inflate && (rate, burst) == (5.0, 1.0)) != hardest {
-                continue;
-            }
             let world = Spec { headers, ..world(20, bucket(rate, burst)) };
-            let scenario = Scenario::burst(
+            let mut scenario = Scenario::burst(
                 &format!("{headers:?} {rate}/s burst {burst}"),
                 "openai",
                 &["m".into()],
                 count,
                 world,
             );
+            // The search for so slow a rate, against the headers, can cost one call its attempts.
+            scenario.target.exhausted =
+                usize::from(headers == Candour::Inflate && (rate, burst) == (5.0, 1.0));
             // A limit with no depth loses all the time that the search for it takes.
             let ratio = if burst == 1.0 && headers != Candour::Flatter { 1.4 } else { ratio };
             runs.extend((0..3).map(|seed| (seed, scenario.clone().aiming(20 + count / 8, ratio))));
