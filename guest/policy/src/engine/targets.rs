@@ -128,7 +128,10 @@ impl Targets {
         let priority = |at: usize| self.detour(at).map(|detour| detour.priority);
         let tiers: Vec<_> = fit.chunk_by(|&a, &b| priority(a) == priority(b)).collect();
         for tier in tiers {
-            match self.try_all(tier, request, terms, shared) {
+            // A target that the call only overflowed may have room again sooner than its equals.
+            let equals = tier.iter().take(1).flat_map(|&at| self.overflowed_beside(at));
+            let tier: Vec<_> = tier.iter().copied().chain(equals).collect();
+            match self.try_all(&tier, request, terms, shared) {
                 Ok(Choice::Wait { reason: Some(Reason::Outage), .. }) | Err(_) => {}
                 Ok(choice) => return choice,
             }
@@ -231,16 +234,19 @@ impl Targets {
     /// Calls that overflow one target would overflow its equal together, before its limit is known.
     /// So a last attempt sits out the backoff from an unstated limit, wherever among them it goes.
     fn not_before(&self, at: usize, terms: &Terms) -> Millis {
-        let Some(target) = self.0.get(at) else { return 0.0 };
-        let priority = |target: &Target| target.detour.as_ref().map(|detour| detour.priority);
-        let overflowed = self.0.iter().filter(|other| {
-            terms.attempts > 1
-                && terms.attempts + 1 >= terms.settings.attempts
-                && priority(other) == priority(target)
-                && other.failure.as_ref().is_some_and(|failure| failure.is_unstated_limit)
-        });
-        let shared = || overflowed.filter_map(|other| other.not_before).fold(0.0, f64::max);
-        target.not_before.unwrap_or_else(shared)
+        let own = |at: usize| self.0.get(at)?.not_before;
+        let is_last = terms.attempts > 1 && terms.attempts + 1 >= terms.settings.attempts;
+        let shared = || self.overflowed_beside(at).filter_map(own).fold(0.0, f64::max);
+        own(at).or_else(|| is_last.then(shared)).unwrap_or(0.0)
+    }
+
+    /// The targets with the priority of `at` that have refused this call for an unstated limit.
+    fn overflowed_beside(&self, at: usize) -> impl Iterator<Item = usize> {
+        let priority = |at| self.detour(at).map(|detour| detour.priority);
+        self.remaining().filter(move |&other| {
+            let failure = self.0.get(other).and_then(|target| target.failure.as_ref());
+            priority(other) == priority(at) && failure.is_some_and(|it| it.is_unstated_limit)
+        })
     }
 
     /// Asks each of `chosen` in turn, and waits at all that have no room. The error is the last refusal.

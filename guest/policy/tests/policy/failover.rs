@@ -143,7 +143,7 @@ fn equal_targets_share_the_load_but_keep_a_prompt_together() {
 #[test]
 fn keys_with_unstated_limits_deliver_their_sum() {
     let targets = r#"{key: "a", priority: 1}, {key: "b", priority: 1}, {key: "c", priority: 1}"#;
-    for (prompts, gap, most) in [(1800, 0.0, 1.07), (1, 2.0, 1.2), (2, 5.0, 1.07)] {
+    for (prompts, gap) in [(1800, 0.0), (1, 2.0), (2, 5.0)] {
         let request = |n: u32| {
             prompt("", &format!(r#","prompt_cache_key":"{}""#, n % prompts)).at(f64::from(n) * gap)
         };
@@ -161,7 +161,7 @@ fn keys_with_unstated_limits_deliver_their_sum() {
             });
         let failed = played.iter().filter(|call| !call.summary().starts_with("ok")).count();
         let took = played.iter().map(|call| call.ended_at).fold(0.0, f64::max) / 29_200.0;
-        assert!(failed == 0 && took <= most, "{prompts} prompts, {gap} ms apart: {failed} {took}");
+        assert!(failed == 0 && took <= 1.05, "{prompts} prompts, {gap} ms apart: {failed} {took}");
     }
 }
 
