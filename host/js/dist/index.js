@@ -2,12 +2,12 @@ import {
   createFetch,
   drain,
   status
-} from "./shared/4EAB5PUN.js";
+} from "./shared/AGZKOX4O.js";
 import {
   CallError,
   SettingsError,
   StoreError
-} from "./shared/BCBBEJG6.js";
+} from "./shared/XLE4S63A.js";
 import "./shared/ALQTQHQD.js";
 import "./shared/S23KWKER.js";
 export {

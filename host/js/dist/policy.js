@@ -2,7 +2,7 @@ import {
   instantiatePolicy,
   resolveSettings,
   startPolicy
-} from "./shared/BCBBEJG6.js";
+} from "./shared/XLE4S63A.js";
 import "./shared/S23KWKER.js";
 export {
   instantiatePolicy,

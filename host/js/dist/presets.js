@@ -2,10 +2,10 @@ import {
   createFetch,
   restyle,
   toHeaderMap
-} from "./shared/4EAB5PUN.js";
+} from "./shared/AGZKOX4O.js";
 import {
   CallError
-} from "./shared/BCBBEJG6.js";
+} from "./shared/XLE4S63A.js";
 import {
   LONGEST_TIMER_MS
 } from "./shared/ALQTQHQD.js";

@@ -7,7 +7,7 @@ import {
   markAborted,
   resolveSettings,
   startPolicy
-} from "./BCBBEJG6.js";
+} from "./XLE4S63A.js";
 import {
   PAUSE_MS,
   systemClock
