@@ -7,6 +7,9 @@ import { sleep, WorldServer } from "./world-server.js";
 
 // Some libraries keep their own reference to setTimeout, so they are loaded after this.
 const clock = FakeTimers.install({ toFake: ["setTimeout", "clearTimeout", "Date", "performance"] });
+// Node's timers take at least a millisecond, and a client that polls relies on that.
+const setFakeTimeout = setTimeout;
+globalThis.setTimeout = (run, ms = 0, ...rest) => setFakeTimeout(run, Math.max(1, ms), ...rest);
 const { AdaptiveRetryStrategy } = await import("@smithy/util-retry");
 const { default: OpenAI } = await import("openai");
 const { createFetch } = await import("../dist/index.js");

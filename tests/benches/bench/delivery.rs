@@ -138,6 +138,8 @@ async fn fleet() {
         send_plain(&client, message.request("telegram", &proxies[proxy].url))
     };
     let delays = stream::iter(0..20).then(async |chat| {
+        // A success between the floods shows that each is a chat's, and not the whole bot's.
+        send(0, 100 + chat).await;
         send(0, chat).await;
         let delay = timed(async { while send(1, chat).await.attempts != Some(0) {} }).await;
         tokio::time::sleep(Duration::from_millis(200)).await;
