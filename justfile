@@ -52,7 +52,7 @@ binaries profile:
     cargo build --locked --all-targets {{ if profile == "release" { "--release" } else { "" } }}
     install target/{{ profile }}/reprise target/{{ profile }}/reprise-fakes .tools/bin/
 
-# Every benchmark, and the chart. It takes about ten minutes, once built
+# Every benchmark, and the chart. It takes about half an hour, once built
 bench: (binaries "release") && bench-worlds js::bench-scenarios js::bench-overhead python::bench-scenarios python::bench-overhead python::bench-failover (bench-rust "chart")
     rm -f target/bench/scenarios.jsonl
     just bench-rust delivery nginx overhead hook policy scale proxy waiting start flow keys batch

@@ -6,7 +6,8 @@ import { printTable } from "./table.js";
 import { sleep, WorldServer } from "./world-server.js";
 
 // Some libraries keep their own reference to setTimeout, so they are loaded after this.
-const clock = FakeTimers.install({ toFake: ["setTimeout", "clearTimeout", "Date", "performance"] });
+const toFake = ["setTimeout", "clearTimeout", "Date", "performance"];
+const clock = FakeTimers.install({ toFake, now: Date.now() });
 // Node's timers take at least a millisecond, and a client that polls relies on that.
 const setFakeTimeout = setTimeout;
 globalThis.setTimeout = (run, ms = 0, ...rest) => setFakeTimeout(run, Math.max(1, ms), ...rest);
