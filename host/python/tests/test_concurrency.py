@@ -104,8 +104,16 @@ def test_forked_workers_share_neither_a_nonce_nor_a_connection(fakes):
     assert len({request["fields"]["nonce"] for request in run.requests}) == len(run.texts) == 20
 
 
-@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
 def test_a_fork_from_a_busy_process_does_not_hang():
+    # A process of its own has none of the threads that other tests' libraries leave running.
+    parent = multiprocessing.get_context("spawn").Process(target=fork_while_busy)
+    parent.start()
+    parent.join(100)
+    parent.kill()
+    assert parent.exitcode == 0
+
+
+def fork_while_busy():
     stop, policy = threading.Event(), reprise.Policy(isolated=True)
 
     def call():

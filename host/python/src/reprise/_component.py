@@ -16,8 +16,8 @@ from ._abi import Signature
 
 _INTERFACE = "reprise:retry/policy@0.2.0"
 
-#: Held while wasmtime may use state of the whole process: to compile, and to make or free an
-#: instance. A fork waits for it, so that no child inherits a held lock.
+#: Held while wasmtime may use state of the whole process: to compile, and to make, bind or free
+#: an instance. A fork waits for it, so that no child inherits a held lock.
 SETUP = threading.RLock()
 
 if sys.platform != "win32":
@@ -47,13 +47,14 @@ class Instance(dict[str, Callable[..., Any]]):
 
     def __missing__(self, name: str) -> Callable[..., Any]:
         """Binds an export when it is first used, which most never are."""
-        index = self._instance.get_export_index(self._store, name, self._interface)
-        function = None if index is None else self._instance.get_func(self._store, index)
-        if function is None:
-            raise WasmtimeError(f"the component does not export {name} from {_INTERFACE}")
-        if name not in _SIGNATURES:
-            _SIGNATURES[name] = Signature(function.type(self._store))
-        return self.setdefault(name, _SIGNATURES[name].bind(function, self._store))
+        with SETUP:
+            index = self._instance.get_export_index(self._store, name, self._interface)
+            function = None if index is None else self._instance.get_func(self._store, index)
+            if function is None:
+                raise WasmtimeError(f"the component does not export {name} from {_INTERFACE}")
+            if name not in _SIGNATURES:
+                _SIGNATURES[name] = Signature(function.type(self._store))
+            return self.setdefault(name, _SIGNATURES[name].bind(function, self._store))
 
 
 @cache
